@@ -1,0 +1,39 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+
+bool evt_thread_spawn(const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    pthread_t thread;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        return false;
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    return true;
+}
+
+bool evt_lock_within(pthread_mutex_t *mutex, int64_t timeout_ns)
+{
+    if (pthread_mutex_trylock(mutex) == 0)
+        return true;
+    struct timespec deadline = evt_timespec(evt_clock_read(CLOCK_REALTIME) + timeout_ns);
+    return pthread_mutex_timedlock(mutex, &deadline) == 0;
+}
+
+bool evt_poll_until(bool (*done)(void *), void *argument, int64_t deadline_ns)
+{
+    while (!done(argument)) {
+        if (evt_now() >= deadline_ns)
+            return false;
+        evt_sleep(100 * EVT_US);
+    }
+    return true;
+}

@@ -1,0 +1,32 @@
+/* Finds the intact segments of a trace file. */
+#ifndef EVT_TRACE_FILE_H
+#define EVT_TRACE_FILE_H
+
+#include "trace/decode.h"
+
+#define EVT_ERROR g_quark_from_static_string("evtrace")
+
+struct evt_file {
+    int fd;
+    int64_t size; /* when it was opened: a growing file reads the same on every pass */
+    struct evt_file_header header;
+    GByteArray *buffer;
+};
+
+/* A place in a file. Starts out zeroed. */
+struct evt_file_position {
+    int64_t offset;
+    uint64_t sequence;
+    int64_t damaged_bytes;     /* skipped so far */
+    uint64_t missing_segments; /* gaps in the sequence numbers so far */
+};
+
+/* On failure nothing is left to close, and `error` names the cause and the cure. */
+bool evt_file_open(struct evt_file *file, const char *path, GError **error);
+void evt_file_close(struct evt_file *file);
+
+/* Gives the records of the next intact segment, valid until the next call. False at the end. */
+bool evt_file_next(struct evt_file *file, struct evt_file_position *position,
+                   struct evt_cursor *records);
+
+#endif

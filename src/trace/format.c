@@ -1,0 +1,32 @@
+#include "trace/format.h"
+
+#include <zlib.h>
+
+#define NUMBERS(type)                     \
+    {                                     \
+        sizeof(type) / sizeof(int64_t), 0 \
+    }
+#define WITH_TEXTS(type, first_text)                                     \
+    {                                                                    \
+        offsetof(type, first_text) / sizeof(int64_t),                    \
+            (sizeof(type) - offsetof(type, first_text)) / sizeof(char *) \
+    }
+
+const struct evt_schema evt_schemas[EVT_RECORD_COUNT] = {
+    [EVT_RECORD_PROCESS] = WITH_TEXTS(struct evt_process_info, run),
+    [EVT_RECORD_DEVICE] = WITH_TEXTS(struct evt_device_info, name),
+    [EVT_RECORD_CONTEXT] = NUMBERS(struct evt_context_info),
+    [EVT_RECORD_STREAM] = NUMBERS(struct evt_stream_info),
+    [EVT_RECORD_KERNEL] = WITH_TEXTS(struct evt_kernel_info, name),
+    [EVT_RECORD_THREAD] = WITH_TEXTS(struct evt_name_info, name),
+    [EVT_RECORD_CALL] = WITH_TEXTS(struct evt_name_info, name),
+    [EVT_RECORD_WARNING] = WITH_TEXTS(struct evt_name_info, name),
+    [EVT_RECORD_LABEL] = WITH_TEXTS(struct evt_label_info, name),
+    [EVT_RECORD_ANCHOR] = NUMBERS(struct evt_anchor),
+    [EVT_RECORD_COUNTS] = NUMBERS(struct evt_counts),
+};
+
+uint32_t evt_crc(const void *data, size_t length)
+{
+    return (uint32_t)crc32(0, data, (uInt)length);
+}

@@ -1,0 +1,30 @@
+/* Streams a trace's operations as they were measured, each stream's in launch order. */
+#ifndef EVT_TRACE_READER_H
+#define EVT_TRACE_READER_H
+
+#include "trace/trace.h"
+
+/* An annotated range. Reference-counted, since operations outlive the segment that names it. */
+struct evt_range {
+    struct evt_range *parent;
+    unsigned depth; /* 1 for an outermost range */
+    char name[];
+};
+
+/* Accepts NULL. */
+void evt_range_unref(struct evt_range *range);
+
+struct evt_reader;
+
+/* A trace has one reader at a time, and outlives it. */
+struct evt_reader *evt_reader_new(struct evt_trace *trace);
+void evt_reader_free(struct evt_reader *reader);
+
+/* Gives the next operation and a reference to its range, or NULL. Operations that were pending
+ * when the trace ended come last, flagged unfinished. False at the end. */
+bool evt_reader_next(struct evt_reader *reader, struct evt_op *op, struct evt_range **range);
+
+/* The number of operations passed over so far because this version cannot read them. */
+int64_t evt_reader_unreadable(const struct evt_reader *reader);
+
+#endif

@@ -1,0 +1,154 @@
+#include "trace/trace.h"
+
+#include <inttypes.h>
+
+#include "base/median.h"
+
+static void keep(struct evt_trace *trace, enum evt_record record,
+                 const union evt_description *description)
+{
+    union evt_description *copy = g_new(union evt_description, 1);
+
+    *copy = *description;
+    g_hash_table_add(trace->tables[record], copy); /* its id comes first, and is the key */
+}
+
+static void take_description(struct evt_trace *trace, enum evt_record record,
+                             struct evt_cursor fields)
+{
+    union evt_description read;
+
+    evt_decode_description(fields, record, trace->strings, &read);
+    if (record == EVT_RECORD_PROCESS) {
+        if (evt_time_is_sane(read.process.start_ns) && read.process.start_unix_ns >= 0 &&
+            read.process.start_unix_ns < INT64_C(1) << 62)
+            trace->process = read.process;
+    } else if (record == EVT_RECORD_COUNTS) {
+        if (evt_time_is_sane(read.counts.dropped) && evt_time_is_sane(read.counts.filtered) &&
+            evt_time_is_sane(read.counts.captured))
+            trace->counts = read.counts;
+    } else if (record == EVT_RECORD_ANCHOR) {
+        if (evt_time_is_sane(read.anchor.gpu_ns) && evt_time_is_sane(read.anchor.recorded_ns))
+            g_array_append_val(trace->anchors, read.anchor);
+    } else {
+        keep(trace, record, &read);
+    }
+}
+
+/* Returns whether the segment holds an end marker. */
+static bool scan_segment(struct evt_trace *trace, struct evt_cursor *records)
+{
+    struct evt_cursor fields;
+    uint64_t kind;
+    bool ended = false;
+
+    while (evt_decode_record(records, &kind, &fields)) {
+        if (kind == EVT_RECORD_END)
+            ended = true;
+        else if (kind >= EVT_RECORD_PROCESS && kind < EVT_RECORD_COUNT && kind != EVT_RECORD_LABEL)
+            take_description(trace, (enum evt_record)kind, fields);
+    }
+    return ended;
+}
+
+static void add_warning(struct evt_trace *trace, char *text)
+{
+    g_ptr_array_add(trace->warnings, g_string_chunk_insert(trace->strings, text));
+    g_free(text);
+}
+
+static void scan(struct evt_trace *trace)
+{
+    struct evt_file_position position = {0};
+    struct evt_cursor records;
+    bool ended = false;
+
+    while (evt_file_next(&trace->file, &position, &records)) {
+        ended = scan_segment(trace, &records);
+        position.damaged_bytes += records.end - records.at;
+    }
+
+    g_autoptr(GPtrArray) stored = evt_trace_list(trace, EVT_RECORD_WARNING);
+
+    for (guint i = 0; i < stored->len; i++)
+        add_warning(trace, g_strdup(((struct evt_name_info *)stored->pdata[i])->name));
+    if (position.damaged_bytes)
+        add_warning(trace, g_strdup_printf("%" PRId64 " bytes of the trace are damaged or cut "
+                                           "off; the operations in them are missing",
+                                           position.damaged_bytes));
+    if (position.missing_segments)
+        add_warning(trace, g_strdup_printf("%" PRIu64 " segments of the trace are missing",
+                                           position.missing_segments));
+    if (!ended)
+        add_warning(trace, g_strdup("the trace has no end marker: the process is still running, "
+                                    "or died without a normal exit; its last moments are missing"));
+    trace->complete = ended && !position.damaged_bytes && !position.missing_segments;
+}
+
+struct evt_trace *evt_trace_open(const char *path, GError **error)
+{
+    struct evt_file file;
+
+    if (!evt_file_open(&file, path, error))
+        return NULL;
+
+    struct evt_trace *trace = g_new0(struct evt_trace, 1);
+
+    trace->path = g_strdup(path);
+    trace->file = file;
+    trace->anchors = g_array_new(FALSE, FALSE, sizeof(struct evt_anchor));
+    trace->warnings = g_ptr_array_new();
+    trace->strings = g_string_chunk_new(4096);
+    for (int i = 0; i < EVT_RECORD_COUNT; i++)
+        trace->tables[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    /* An empty record, so that the strings are "" in a trace that was cut before its first one. */
+    const uint8_t *nothing = (const uint8_t *)"";
+
+    take_description(trace, EVT_RECORD_PROCESS, (struct evt_cursor){nothing, nothing});
+    scan(trace);
+    return trace;
+}
+
+void evt_trace_free(struct evt_trace *trace)
+{
+    if (!trace)
+        return;
+    for (int i = 0; i < EVT_RECORD_COUNT; i++)
+        g_hash_table_unref(trace->tables[i]);
+    g_string_chunk_free(trace->strings);
+    g_ptr_array_unref(trace->warnings);
+    g_array_unref(trace->anchors);
+    evt_file_close(&trace->file);
+    g_free(trace->path);
+    g_free(trace);
+}
+
+const void *evt_trace_find(const struct evt_trace *trace, enum evt_record record, int64_t id)
+{
+    return g_hash_table_lookup(trace->tables[record], &id);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return evt_compare_int64(*(void *const *)left, *(void *const *)right);
+}
+
+GPtrArray *evt_trace_list(const struct evt_trace *trace, enum evt_record record)
+{
+    GPtrArray *list = g_ptr_array_new();
+    GHashTableIter iterator;
+    void *description;
+
+    g_hash_table_iter_init(&iterator, trace->tables[record]);
+    while (g_hash_table_iter_next(&iterator, &description, NULL))
+        g_ptr_array_add(list, description);
+    g_ptr_array_sort(list, compare_ids);
+    return list;
+}
+
+const char *evt_trace_name(const struct evt_trace *trace, enum evt_record record, int64_t id)
+{
+    const struct evt_name_info *info = evt_trace_find(trace, record, id);
+
+    return info ? info->name : "";
+}

@@ -1,0 +1,34 @@
+/* An opened trace: everything in it except the operations, which trace/reader.h streams. */
+#ifndef EVT_TRACE_TRACE_H
+#define EVT_TRACE_TRACE_H
+
+#include "trace/file.h"
+
+struct evt_trace {
+    char *path;
+    struct evt_file file;
+    struct evt_process_info process;
+    struct evt_counts counts;
+    GArray *anchors;     /* struct evt_anchor, with repeats */
+    GPtrArray *warnings; /* const char *: the traced process's own, and the damage found here */
+    bool complete;       /* it ends with an end marker and lacks nothing */
+    /* Private. */
+    GHashTable *tables[EVT_RECORD_COUNT];
+    GStringChunk *strings;
+};
+
+/* Reads the file once. A damaged trace opens, with warnings. NULL with `error` set otherwise. */
+struct evt_trace *evt_trace_open(const char *path, GError **error);
+void evt_trace_free(struct evt_trace *trace);
+
+/* The device, context, stream, kernel, thread or call of that id, or NULL. It belongs to the
+ * trace. */
+const void *evt_trace_find(const struct evt_trace *trace, enum evt_record record, int64_t id);
+
+/* All descriptions of one of those kinds, by id. Free the array with g_ptr_array_unref(). */
+GPtrArray *evt_trace_list(const struct evt_trace *trace, enum evt_record record);
+
+/* The name of a thread or a call, or "". */
+const char *evt_trace_name(const struct evt_trace *trace, enum evt_record record, int64_t id);
+
+#endif
