@@ -1,0 +1,53 @@
+/* Carries operations from application threads to the collector, and their events back. */
+#ifndef EVT_CORE_QUEUE_H
+#define EVT_CORE_QUEUE_H
+
+#include <pthread.h>
+
+#include "core/label.h"
+#include "driver/cuda.h"
+
+/* An operation with its event pair. Slots are recycled, events and all. */
+struct evt_slot {
+    struct evt_slot *next;
+    struct evt_op op;
+    CUevent start; /* each is created when it is first needed */
+    CUevent stop;
+    struct evt_label *label; /* holds a reference */
+    const struct evt_kernel_info *kernel;
+    bool start_read; /* the collector has op.start_gpu */
+    bool announced;  /* it has been written as pending */
+};
+
+struct evt_slot_list {
+    struct evt_slot *first;
+    struct evt_slot *last;
+};
+
+struct evt_queue {
+    pthread_mutex_t lock; /* held for a few instructions, and never across a call */
+    struct evt_slot_list submitted;
+    struct evt_slot_list spare;
+    _Atomic uint64_t submitted_count;
+    _Atomic uint64_t finished_count;
+};
+
+void evt_slot_list_append(struct evt_slot_list *list, struct evt_slot *slot);
+struct evt_slot *evt_slot_list_shift(struct evt_slot_list *list);
+
+void evt_queue_init(struct evt_queue *queue);
+
+/* For application threads. Taking gives NULL when the process holds as many slots as it may; a
+ * slot that was taken is either submitted or put back. */
+struct evt_slot *evt_queue_take(struct evt_queue *queue);
+void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot);
+void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot);
+
+/* For the collector: appends what was submitted to `pending`, and returns `count` slots. */
+void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending);
+void evt_queue_recycle(struct evt_queue *queue, struct evt_slot_list finished, uint64_t count);
+
+/* Frees the spare slots. Their events are destroyed only if `events_live`. */
+void evt_queue_trim(struct evt_queue *queue, bool events_live);
+
+#endif

@@ -1,0 +1,3 @@
+#include "core/self.h"
+
+_Thread_local struct evt_self evt_self;

@@ -1,0 +1,126 @@
+/* The table of traced calls (calls.def), and the decoding of their arguments. Needs no CUDA. */
+#ifndef EVT_DRIVER_CALLS_H
+#define EVT_DRIVER_CALLS_H
+
+#include "base/model.h"
+
+enum evt_action {
+    /* Work: these equal the kind of operation. */
+    EVT_DO_KERNEL = EVT_KIND_KERNEL,
+    EVT_DO_MEMCPY = EVT_KIND_MEMCPY,
+    EVT_DO_MEMSET = EVT_KIND_MEMSET,
+    EVT_DO_PREFETCH = EVT_KIND_PREFETCH,
+    EVT_DO_HOSTFUNC = EVT_KIND_HOSTFUNC,
+    EVT_DO_GRAPH = EVT_KIND_GRAPH,
+    EVT_DO_DISCARD = EVT_KIND_DISCARD,
+    EVT_DO_DECOMPRESS = EVT_KIND_DECOMPRESS,
+    EVT_DO_SYNC = EVT_KIND_SYNC,
+    EVT_DO_ORDER,
+    EVT_DO_ORDER_ALL,
+    /* From here on, watched even while paused. */
+    EVT_DO_BEGIN_CAPTURE,
+    EVT_DO_END_CAPTURE,
+    EVT_DO_DESTROY_STREAM,
+    EVT_DO_DESTROY_CONTEXT,
+    EVT_DO_DESTROY_GREEN,
+    EVT_DO_RETAIN_PRIMARY,
+    EVT_DO_RELEASE_PRIMARY,
+    EVT_DO_RESET_PRIMARY,
+    EVT_DO_UNLOAD,
+    EVT_DO_NAME_FUNCTION,
+    EVT_DO_SHAPE_FUNCTION,
+    EVT_DO_START_PROFILER,
+    EVT_DO_STOP_PROFILER,
+};
+
+static inline bool evt_action_is_work(unsigned action)
+{
+    return action < EVT_DO_SYNC;
+}
+
+/* What a parameter means, and its size in bytes. WORD and INT stand for parameters that evtrace
+ * only passes on, and VOID for an empty list. SIZE counts elements: bytes, unless the call has a
+ * VALUE. */
+/* clang-format off */
+#define EVT_ROLES(X) \
+    X(VOID, 0) X(WORD, 8) X(INT, 4) \
+    X(STREAM, 8) X(CONTEXT, 8) X(DEVICE, 4) X(RESULT, 8) X(NAME, 8) \
+    X(FUNCTION, 8) X(CONFIG, 8) X(LAUNCHES, 8) X(LAUNCH_COUNT, 4) X(SHARED, 4) \
+    X(GRID_X, 4) X(GRID_Y, 4) X(GRID_Z, 4) X(BLOCK_X, 4) X(BLOCK_Y, 4) X(BLOCK_Z, 4) \
+    X(TO, 8) X(FROM, 8) X(TO_ARRAY, 8) X(FROM_ARRAY, 8) X(SIZE, 8) X(HEIGHT, 8) \
+    X(VALUE_8, 1) X(VALUE_16, 2) X(VALUE_32, 4) X(COPY_2D, 8) X(COPY_3D, 8) \
+    X(COUNT, 8) X(TO_LIST, 8) X(FROM_LIST, 8) X(SIZE_LIST, 8) X(COPY_3D_LIST, 8) \
+    X(DECOMPRESS_LIST, 8)
+
+enum evt_role {
+#define X(role, size) EVT_ARG_##role,
+    EVT_ROLES(X)
+#undef X
+    EVT_ROLE_COUNT
+};
+
+/* Expands a row into EVT_SYMBOL(symbol, per_thread, action, argument...) once for each symbol.
+ * cuda.h renames some symbols, so a file that uses their names must not include it. */
+#define CALL(symbol, twin, ...) EVT_SYMBOL(symbol, false, __VA_ARGS__) EVT_TWIN_##twin(symbol, __VA_ARGS__)
+#define EVT_TWIN_none(symbol, ...)
+#define EVT_TWIN_ptsz(symbol, ...) EVT_SYMBOL(symbol##_ptsz, true, __VA_ARGS__)
+#define EVT_TWIN_ptds(symbol, ...) EVT_SYMBOL(symbol##_ptds, true, __VA_ARGS__)
+
+/* EVT_BY_ARITY(NAME_, a, b, c) is NAME_3. */
+#define EVT_BY_ARITY(p, ...) \
+    EVT_TWELFTH(__VA_ARGS__, p##11, p##10, p##9, p##8, p##7, p##6, p##5, p##4, p##3, p##2, p##1, 0)
+#define EVT_TWELFTH(a, b, c, d, e, f, g, h, i, j, k, twelfth, ...) twelfth
+
+enum {
+    EVT_CALL_COUNT = 0
+#define EVT_SYMBOL(...) +1 // NOLINT(bugprone-macro-parentheses)
+#include "driver/calls.def"
+#undef EVT_SYMBOL
+};
+/* clang-format on */
+
+enum {
+    EVT_MAX_ARGS = 11
+};
+
+struct evt_call {
+    const char *symbol;
+    bool per_thread; /* stream 0 is the thread's own, not the legacy stream */
+    uint8_t action;
+    uint8_t roles[EVT_MAX_ARGS + 1]; /* ends with EVT_ARG_VOID */
+};
+
+extern const struct evt_call evt_calls[EVT_CALL_COUNT];
+
+/* A call's arguments, by role. */
+struct evt_args {
+    uint64_t present; /* a bit for each role */
+    uint64_t values[EVT_ROLE_COUNT];
+};
+_Static_assert(EVT_ROLE_COUNT <= 64, "one bit for each role");
+
+/* From one 64-bit word for each argument, as the calling convention passes them. */
+void evt_args_from_words(struct evt_args *args, const struct evt_call *call, const uint64_t *words);
+
+/* From a struct with one member for each argument, as CUPTI passes them. Returns its size, less
+ * any padding at its end. */
+uint64_t evt_args_from_struct(struct evt_args *args, const struct evt_call *call,
+                              const void *members);
+
+static inline bool evt_has_arg(const struct evt_args *args, enum evt_role role)
+{
+    return args->present >> role & 1;
+}
+
+static inline uint64_t evt_arg(const struct evt_args *args, enum evt_role role, uint64_t absent)
+{
+    return evt_has_arg(args, role) ? args->values[role] : absent;
+}
+
+/* NULL if the call has no such argument. */
+static inline void *evt_arg_pointer(const struct evt_args *args, enum evt_role role)
+{
+    return (void *)(uintptr_t)evt_arg(args, role, 0);
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* Argument structs that CUDA 11.8's header lacks, so that a build against it still decodes the
+ * calls of newer drivers. A newer header checks them. */
+#ifndef EVT_DRIVER_LAYOUTS_H
+#define EVT_DRIVER_LAYOUTS_H
+
+#include <cuda.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    EVT_OPERAND_ARRAY = 2
+};
+
+struct evt_copy_operand {
+    int type;
+    uint64_t pointer_or_array;
+    uint64_t placement[3];
+};
+
+struct evt_copy_3d {
+    struct evt_copy_operand source;
+    struct evt_copy_operand destination;
+    size_t width; /* in elements if either operand is an array */
+    size_t height;
+    size_t depth;
+    int access_order;
+    unsigned flags;
+};
+
+struct evt_decompression {
+    size_t source_bytes;
+    size_t destination_bytes;
+    uint64_t rest[6];
+};
+
+#if CUDA_VERSION >= 12080
+_Static_assert(sizeof(struct evt_copy_3d) == sizeof(CUDA_MEMCPY3D_BATCH_OP), "layout");
+_Static_assert(offsetof(struct evt_copy_3d, width) == offsetof(CUDA_MEMCPY3D_BATCH_OP, extent),
+               "layout");
+_Static_assert((int)EVT_OPERAND_ARRAY == (int)CU_MEMCPY_OPERAND_TYPE_ARRAY, "value");
+_Static_assert(sizeof(struct evt_decompression) == sizeof(CUmemDecompressParams), "layout");
+#endif
+
+/* A peer copy has contexts where a plain one has reserved pointers, and is read as a plain one. */
+_Static_assert(sizeof(CUDA_MEMCPY3D) == sizeof(CUDA_MEMCPY3D_PEER), "layout");
+_Static_assert(offsetof(CUDA_MEMCPY3D, dstDevice) == offsetof(CUDA_MEMCPY3D_PEER, dstDevice),
+               "layout");
+
+#endif
