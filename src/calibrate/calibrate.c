@@ -1,0 +1,110 @@
+#include "calibrate/calibrate.h"
+
+#include <glib.h>
+
+#include "base/thread.h"
+#include "base/warn.h"
+#include "calibrate/measure.h"
+#include "core/self.h"
+#include "core/state.h"
+
+enum {
+    MOST_DEVICES = 256
+};
+
+/* As measured on an H200. */
+const struct evt_bias evt_default_bias = {
+    .queued_pair = 2850,
+    .queued_shared = 2800,
+    .idle_pair = 1350,
+    .idle_shared = 1350,
+    .round_trip = 5000,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct evt_bias known[MOST_DEVICES];
+
+/* Reference-counted: the measuring thread may outlast the wait for it. */
+struct job {
+    struct evt_context *context;
+    struct evt_bias bias;
+    const char *failure;
+    atomic_bool done;
+};
+
+static void clear_job(void *job)
+{
+    evt_context_unref(((struct job *)job)->context);
+}
+
+/* On a thread of its own, because CUPTI reports no call that is made inside a callback, and the
+ * constants must include the hook's own delay. It also bounds the program's wait. */
+static void *run_job(void *pointer)
+{
+    struct job *job = pointer;
+    struct evt_context *context = job->context;
+    struct evt_cuda_scope scope;
+
+    evt_self.role = EVT_THREAD_CALIBRATING;
+    pthread_mutex_lock(&context->gate);
+    if (context->state != EVT_CONTEXT_DEAD && evt_cuda_enter(&scope, context->handle)) {
+        job->failure = evt_measure_bias(&context->clock, &job->bias);
+        evt_cuda_leave(&scope);
+    }
+    pthread_mutex_unlock(&context->gate);
+    job->done = true;
+    g_atomic_rc_box_release_full(job, clear_job);
+    return NULL;
+}
+
+static bool is_done(void *job)
+{
+    return ((struct job *)job)->done;
+}
+
+static const char *measure(struct evt_context *context, struct evt_bias *bias)
+{
+    if (evt_state.captures > 0)
+        return "a graph capture is open";
+
+    struct job *job = g_atomic_rc_box_new0(struct job);
+    const char *failure = "it took too long";
+
+    job->context = evt_context_ref(context);
+    job->bias = evt_default_bias;
+    job->failure = "the context is gone";
+    if (!evt_thread_spawn("evtrace-calib", run_job, g_atomic_rc_box_acquire(job))) {
+        g_atomic_rc_box_release(job);
+        failure = "no thread could be started";
+    } else if (evt_poll_until(is_done, job, evt_now() + EVT_CALIBRATION_PATIENCE)) {
+        failure = job->failure;
+        *bias = job->bias;
+    }
+    g_atomic_rc_box_release_full(job, clear_job);
+    return failure;
+}
+
+struct evt_bias evt_calibrate(struct evt_context *context)
+{
+    struct evt_bias *kept = &known[context->info.device % MOST_DEVICES];
+
+    pthread_mutex_lock(&lock);
+    struct evt_bias bias = *kept;
+    pthread_mutex_unlock(&lock);
+    if (bias.measured)
+        return bias;
+
+    const char *failure = measure(context, &bias);
+
+    if (failure) {
+        evt_warn(EVT_WARN_CALIBRATION,
+                 "could not calibrate GPU %d (%s); default constants are used, and short "
+                 "operations may be off by a microsecond or two",
+                 (int)context->info.device, failure);
+        return evt_default_bias;
+    }
+    pthread_mutex_lock(&lock);
+    *kept = bias;
+    pthread_mutex_unlock(&lock);
+    return bias;
+}

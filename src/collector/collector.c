@@ -1,0 +1,247 @@
+#include "collector/collector.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/warn.h"
+#include "collector/harvest.h"
+#include "core/registry.h"
+#include "core/self.h"
+#include "core/state.h"
+
+/* Reading events contends with launches inside the driver, so it is done in batches. */
+#define TICK (5 * EVT_MS)
+#define FLUSH_INTERVAL (200 * EVT_MS)
+#define BUSY_ANCHOR_INTERVAL (50 * EVT_MS)
+#define IDLE_ANCHOR_INTERVAL (500 * EVT_MS)
+#define TRIM_AFTER (2 * EVT_SECOND)
+
+/* What the collector keeps for a context, or for the lanes of host spans. */
+struct group {
+    struct evt_context *context; /* holds a reference; NULL for the lanes */
+    GPtrArray *harvests;
+    int64_t met_ns;
+    int64_t active_ns;
+    int64_t anchored_ns;
+};
+
+static struct {
+    struct evt_sink *sink;
+    struct evt_journal *journal;
+    GHashTable *groups;   /* by context object */
+    GHashTable *harvests; /* by stream object */
+    atomic_uint finishes_wanted;
+    atomic_uint finishes_done;
+} collector;
+
+static struct group *group_of(struct evt_context *context, int64_t now)
+{
+    struct group *group = g_hash_table_lookup(collector.groups, context);
+
+    if (!group) {
+        group = g_new0(struct group, 1);
+        group->context = context ? evt_context_ref(context) : NULL;
+        group->harvests = g_ptr_array_new();
+        group->met_ns = now;
+        g_hash_table_insert(collector.groups, context, group);
+    }
+    return group;
+}
+
+static void adopt_new_streams(int64_t now)
+{
+    g_autoptr(GPtrArray) streams = evt_registry_streams();
+
+    for (guint i = 0; i < streams->len; i++) {
+        struct evt_stream *stream = streams->pdata[i];
+
+        if (g_hash_table_contains(collector.harvests, stream))
+            continue;
+
+        struct evt_harvest *harvest = g_new0(struct evt_harvest, 1);
+
+        harvest->stream = evt_stream_ref(stream);
+        g_hash_table_insert(collector.harvests, stream, harvest);
+        g_ptr_array_add(group_of(stream->context, now)->harvests, harvest);
+    }
+}
+
+/* A thread's cache may still hold a retired stream, but with the turn free no call is on it. */
+static bool is_over(const struct evt_harvest *harvest)
+{
+    struct evt_stream *stream = harvest->stream;
+
+    if (!stream->retired || pthread_mutex_trylock(&stream->turn) != 0)
+        return false;
+
+    bool over = !stream->intruders && stream->queue.finished_count == stream->queue.submitted_count;
+
+    pthread_mutex_unlock(&stream->turn);
+    return over;
+}
+
+static void forget(struct evt_harvest *harvest)
+{
+    evt_journal_forget_stream(collector.journal, harvest->stream);
+    evt_registry_forget(harvest->stream);
+    g_hash_table_remove(collector.harvests, harvest->stream);
+    evt_stream_unref(harvest->stream);
+    g_free(harvest);
+}
+
+static void harvest_group(struct group *group, bool events_live, int64_t now)
+{
+    for (guint i = 0; i < group->harvests->len;) {
+        struct evt_harvest *harvest = group->harvests->pdata[i];
+
+        evt_harvest_run(harvest, collector.journal, events_live);
+
+        bool over = is_over(harvest);
+
+        if (over || now - harvest->active_ns > TRIM_AFTER)
+            evt_queue_trim(&harvest->stream->queue, events_live);
+        if (over)
+            forget(g_ptr_array_remove_index(group->harvests, i));
+        else
+            i++;
+    }
+}
+
+/* A young context is anchored more often, so that even a short run shows the drift. */
+static void keep_clock(struct group *group, int64_t now)
+{
+    struct evt_context *context = group->context;
+    int64_t interval = group->active_ns >= group->anchored_ns
+                           ? MIN((now - group->met_ns) / 16, BUSY_ANCHOR_INTERVAL)
+                           : IDLE_ANCHOR_INTERVAL;
+    struct evt_anchor anchor;
+
+    if (now - group->anchored_ns < interval)
+        return;
+
+    CUresult result = evt_gpu_clock_anchor(&context->clock, &anchor);
+
+    if (result == CUDA_SUCCESS) {
+        anchor.context = context->info.id;
+        evt_journal_add_anchor(collector.journal, &anchor);
+        group->anchored_ns = now;
+    } else if (result != CUDA_ERROR_NOT_READY) {
+        evt_harvest_report_fault(context, result);
+    }
+}
+
+static void visit_live_context(struct group *group, int64_t now)
+{
+    struct evt_context *context = group->context;
+    struct evt_cuda_scope scope;
+
+    if (pthread_mutex_trylock(&context->gate) != 0)
+        return;
+    if (context->state == EVT_CONTEXT_LIVE) {
+        if (evt_cuda_enter(&scope, context->handle)) {
+            keep_clock(group, now);
+            harvest_group(group, context->state == EVT_CONTEXT_LIVE, now);
+            evt_cuda_leave(&scope);
+        } else {
+            evt_harvest_report_fault(context, CUDA_ERROR_INVALID_CONTEXT);
+        }
+    }
+    pthread_mutex_unlock(&context->gate);
+}
+
+static void collect(struct group *group, int64_t now)
+{
+    for (guint i = 0; i < group->harvests->len; i++) {
+        struct evt_harvest *harvest = group->harvests->pdata[i];
+
+        evt_queue_collect(&harvest->stream->queue, &harvest->pending);
+        if (harvest->pending.first)
+            harvest->active_ns = group->active_ns = now;
+    }
+}
+
+/* Returns TRUE, having freed it, when nothing is left of the group. */
+static gboolean visit_group(void *context, void *pointer, void *unused)
+{
+    struct group *group = pointer;
+    int64_t now = evt_now();
+
+    (void)unused;
+    collect(group, now);
+    if (context && group->context->state == EVT_CONTEXT_LIVE)
+        visit_live_context(group, now);
+    else
+        harvest_group(group, false, now);
+    if (!context || group->context->state != EVT_CONTEXT_DEAD || group->harvests->len > 0)
+        return FALSE;
+    evt_journal_forget_context(collector.journal, group->context);
+    evt_context_unref(group->context);
+    g_ptr_array_unref(group->harvests);
+    g_free(group);
+    return TRUE;
+}
+
+static void announce(void *stream, void *harvest, void *journal)
+{
+    (void)stream;
+    evt_harvest_announce(harvest, journal);
+}
+
+static void flush(bool last)
+{
+    if (evt_state.dropped && evt_mode() != EVT_MODE_CLOSED)
+        evt_warn(EVT_WARN_DROPPED, "operations come faster than they can be written, and some are "
+                                   "dropped; --include or --kinds records fewer");
+    g_hash_table_foreach(collector.harvests, announce, collector.journal);
+    evt_journal_flush(collector.journal, last);
+    if (evt_sink_has_failed(collector.sink))
+        evt_state_abandon();
+}
+
+static void *run(void *unused)
+{
+    int64_t flushed_ns = 0;
+
+    evt_self.role = EVT_THREAD_OWN;
+    for (;; evt_sleep(TICK)) {
+        unsigned wanted = collector.finishes_wanted;
+        bool last = wanted != collector.finishes_done;
+        int64_t now = evt_now();
+
+        adopt_new_streams(now);
+        g_hash_table_foreach_remove(collector.groups, visit_group, NULL);
+        if (last || (now - flushed_ns >= FLUSH_INTERVAL && wanted == 0)) {
+            flush(last);
+            flushed_ns = now;
+        }
+        collector.finishes_done = wanted;
+    }
+    return unused;
+}
+
+bool evt_collector_start(const char *folder, const struct evt_process_info *process)
+{
+    g_autofree char *host = g_strdelimit(g_strdup(process->host), "/", '_');
+    g_autofree char *stem = g_strdup_printf("%s-%s-%" PRId64, process->run, host, process->pid);
+
+    collector.sink = evt_sink_new(folder, stem);
+    if (!collector.sink)
+        return false;
+    collector.journal = evt_journal_new(collector.sink, process);
+    collector.groups = g_hash_table_new(NULL, NULL);
+    collector.harvests = g_hash_table_new(NULL, NULL);
+    return evt_thread_spawn("evtrace-collect", run, NULL);
+}
+
+static bool is_written(void *wanted)
+{
+    return collector.finishes_done >= *(unsigned *)wanted && evt_sink_is_idle(collector.sink);
+}
+
+bool evt_collector_finish(int64_t deadline_ns)
+{
+    unsigned wanted = ++collector.finishes_wanted;
+
+    return evt_poll_until(is_written, &wanted, deadline_ns);
+}

@@ -1,0 +1,25 @@
+/* Reads the finished events of one stream, in order. For the collector's thread alone. */
+#ifndef EVT_COLLECTOR_HARVEST_H
+#define EVT_COLLECTOR_HARVEST_H
+
+#include "collector/journal.h"
+
+/* What the collector keeps for a stream. */
+struct evt_harvest {
+    struct evt_stream *stream; /* holds a reference */
+    struct evt_slot_list pending;
+    int64_t last_stop_gpu; /* the start of an operation that shares its boundary */
+    int64_t active_ns;     /* when it last had anything pending */
+};
+
+/* Writes what has finished and recycles its slots. If `events_live`, the caller holds the
+ * context's gate; if not, timed operations are written as unfinished. Never waits for the GPU. */
+void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, bool events_live);
+
+/* Writes what is pending and has not been written so, in case the process dies before it ends. */
+void evt_harvest_announce(struct evt_harvest *harvest, struct evt_journal *journal);
+
+/* For any error from an event but CUDA_ERROR_NOT_READY: the context has failed for good. */
+void evt_harvest_report_fault(struct evt_context *context, CUresult error);
+
+#endif

@@ -1,0 +1,26 @@
+/* Names and attributes of kernels, by function handle. */
+#ifndef EVT_RECORDER_KERNELS_H
+#define EVT_RECORDER_KERNELS_H
+
+#include "recorder/thread.h"
+
+/* Kept for the life of the process, so that a name outlives its module. */
+struct evt_kernel {
+    struct evt_kernel_info info;
+    bool excluded; /* by --include or --exclude */
+    atomic_bool launched;
+};
+
+/* `handle` is a CUfunction or a CUkernel. The first call for it loads its code, so that lazy
+ * loading comes before the start event. Never NULL. */
+struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_context *context,
+                                    void *handle);
+
+/* Note what a successful call of the program said about a function. */
+void evt_kernels_note_name(const struct evt_args *args);
+void evt_kernels_note_shape(const struct evt_args *args);
+
+/* Sets the block and the shared memory that cuFuncSetBlockShape and cuFuncSetSharedSize gave. */
+void evt_kernels_apply_shape(void *handle, struct evt_op *op);
+
+#endif

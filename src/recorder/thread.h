@@ -1,0 +1,62 @@
+/* The recorder's state for one of the program's threads. */
+#ifndef EVT_RECORDER_THREAD_H
+#define EVT_RECORDER_THREAD_H
+
+#include "core/state.h"
+#include "core/stream.h"
+#include "driver/calls.h"
+#include "recorder/cache.h"
+#include "recorder/sampler.h"
+
+/* A call's hold on one stream, from its entry to its exit. */
+struct evt_visit {
+    struct evt_stream *stream; /* holds a reference; NULL if it is not known */
+    struct evt_slot *slot;     /* NULL if no operation is being recorded */
+    _Atomic int64_t *omission; /* counts the operation, if it is left out and its call succeeds */
+    bool has_turn;
+    struct evt_surroundings before;
+};
+
+/* Only a multi-device launch visits more than one. */
+enum {
+    EVT_MAX_VISITS = 32
+};
+
+struct evt_thread {
+    uint32_t tid;
+
+    /* The call in progress. While there is one, other calls of this thread are ignored. */
+    const struct evt_call *call;
+    enum evt_mode mode;      /* when it began; off for a launch of the calibration */
+    const char *kernel_name; /* if the hook knows it */
+    struct evt_args args;
+    int64_t enter_ns;
+    bool took_detour; /* time has passed since enter_ns */
+    unsigned visit_count;
+    struct evt_visit visits[EVT_MAX_VISITS];
+    struct evt_context *doomed; /* the call may destroy it */
+    bool holds_gate;
+    bool holds_primaries;
+
+    struct evt_label *label; /* the innermost open range */
+    uint64_t failed_pushes;
+    struct evt_stream *lane;
+    struct evt_cache streams;
+    struct evt_cache kernels;
+    unsigned unload_epoch;
+    struct evt_sampler *sampler;
+};
+
+/* The calling thread's state, which is freed when it ends. NULL for want of memory. */
+struct evt_thread *evt_thread_get(void);
+
+/* Completes `slot` with the thread and its annotation, and hands it to the collector. */
+void evt_thread_submit(struct evt_thread *thread, struct evt_stream *stream, struct evt_slot *slot);
+
+/* Records a host span that ends now. */
+void evt_thread_add_span(struct evt_thread *thread, enum evt_kind kind, int64_t start_ns);
+
+/* Caches `stream`, taking over the reference to it. False, with it dropped, for want of memory. */
+bool evt_thread_keep_stream(struct evt_thread *thread, struct evt_stream *stream);
+
+#endif

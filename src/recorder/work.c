@@ -1,0 +1,246 @@
+#include "recorder/work.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/warn.h"
+#include "core/state.h"
+#include "recorder/kernels.h"
+#include "recorder/launch.h"
+#include "recorder/resolve.h"
+#include "recorder/settings.h"
+#include "recorder/transfer.h"
+
+/* After a longer pause the GPU may have gone to another process, or to sleep, and only a fresh
+ * start event shows when it came back. */
+#define OLDEST_BOUNDARY (1 * EVT_MS)
+
+static CUresult create_event(const struct evt_stream *stream, CUevent *event)
+{
+    struct evt_cuda_scope scope;
+
+    if (!evt_cuda_enter(&scope, stream->context->handle))
+        return CUDA_ERROR_INVALID_CONTEXT;
+
+    CUresult result = evt_cuda.event_create(event, CU_EVENT_DEFAULT);
+
+    evt_cuda_leave(&scope);
+    return result;
+}
+
+static CUresult ensure_event(const struct evt_stream *stream, CUevent *event)
+{
+    return *event ? CUDA_SUCCESS : create_event(stream, event);
+}
+
+static void give_up_timing(struct evt_op *op)
+{
+    op->flags &= ~(uint32_t)(EVT_FLAG_TIMED | EVT_FLAG_SHARED_START | EVT_FLAG_SAMPLED);
+    op->flags |= EVT_FLAG_UNTIMED;
+}
+
+/* Copies run on other engines, and crossing over costs time that a shared event would give to the
+ * wrong operation. */
+static bool shares_boundaries(const struct evt_op *op)
+{
+    return op->kind == EVT_KIND_KERNEL &&
+           !(op->flags & (EVT_FLAG_SYNCHRONOUS | EVT_FLAG_INTERLEAVED));
+}
+
+static bool can_reuse_boundary(const struct evt_visit *visit, const struct evt_op *op)
+{
+    const struct evt_stream *stream = visit->stream;
+
+    return evt_settings.options->share_boundaries && shares_boundaries(op) &&
+           op->enter_ns - stream->boundary_ns < OLDEST_BOUNDARY &&
+           memcmp(&stream->boundary, &visit->before, sizeof visit->before) == 0;
+}
+
+static void start_timing(const struct evt_visit *visit)
+{
+    const struct evt_stream *stream = visit->stream;
+    struct evt_slot *slot = visit->slot;
+    struct evt_op *op = &slot->op;
+
+    op->flags |= EVT_FLAG_TIMED;
+    if (stream->context->state != EVT_CONTEXT_LIVE ||
+        ensure_event(stream, &slot->stop) != CUDA_SUCCESS)
+        give_up_timing(op);
+    else if (can_reuse_boundary(visit, op))
+        op->flags |= EVT_FLAG_SHARED_START;
+    else if (ensure_event(stream, &slot->start) != CUDA_SUCCESS ||
+             evt_cuda.event_record(slot->start, stream->key.handle) != CUDA_SUCCESS)
+        give_up_timing(op);
+}
+
+/* Returns NULL if the operation is to be recorded, or else the counter of the reason why not. */
+static _Atomic int64_t *describe(struct evt_thread *thread, const struct evt_visit *visit,
+                                 unsigned index)
+{
+    static _Atomic int64_t empty;
+    struct evt_op *op = &visit->slot->op;
+
+    if (op->kind == EVT_KIND_KERNEL) {
+        void *handle = evt_launch_describe(&thread->args, index, op);
+        struct evt_kernel *kernel = evt_kernels_find(thread, visit->stream->context, handle);
+
+        if (kernel->excluded)
+            return &evt_state.filtered;
+        if (!kernel->launched && !atomic_exchange(&kernel->launched, true))
+            op->flags |= EVT_FLAG_FIRST;
+        visit->slot->kernel = &kernel->info;
+        op->kernel = (uint32_t)kernel->info.id;
+    } else if (op->kind != EVT_KIND_GRAPH && op->kind != EVT_KIND_HOSTFUNC) {
+        evt_transfer_describe(&thread->args, op);
+        if (op->bytes == 0)
+            return &empty; /* the driver queues nothing for it */
+    }
+    return NULL;
+}
+
+static uint32_t circumstances(const struct evt_visit *visit)
+{
+    const struct evt_stream *stream = visit->stream;
+    uint32_t flags = evt_settings.launches_block ? EVT_FLAG_SYNCHRONOUS : 0;
+
+    if (!visit->has_turn || stream->intruders)
+        flags |= EVT_FLAG_INTERLEAVED;
+    if (evt_settings.one_connection && stream->context->busy_streams > 1)
+        flags |= EVT_FLAG_SERIALIZED;
+    return flags;
+}
+
+static void sample(struct evt_thread *thread, struct evt_op *op)
+{
+    uint32_t period = evt_settings.options->sample;
+
+    if (period > 1 && !thread->sampler)
+        thread->sampler = evt_sampler_new(period, (uint64_t)op->enter_ns);
+    if (thread->sampler)
+        evt_sampler_choose(thread->sampler, op);
+}
+
+static void begin_operation(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
+{
+    struct evt_queue *queue = &visit->stream->queue;
+    struct evt_slot *slot = visit->slot = evt_queue_take(queue);
+
+    if (!slot) {
+        visit->omission = &evt_state.dropped;
+        return;
+    }
+    slot->kernel = NULL;
+    slot->op = (struct evt_op){.kind = thread->call->action, .enter_ns = thread->enter_ns};
+    visit->omission = describe(thread, visit, index);
+    if (visit->omission) {
+        evt_queue_put_back(queue, g_steal_pointer(&visit->slot));
+        return;
+    }
+    evt_stream_note_work(visit->stream);
+    visit->before = evt_stream_surroundings(visit->stream);
+    slot->op.flags |= circumstances(visit);
+    slot->op.correlation = ++evt_state.correlation;
+    sample(thread, &slot->op);
+    thread->took_detour |= !(slot->op.flags & EVT_FLAG_SKIPPED) && !slot->stop;
+    if (!(slot->op.flags & EVT_FLAG_SKIPPED))
+        start_timing(visit);
+    /* With no driver call of ours since the entry, the clock is not worth reading again. */
+    slot->op.call_ns =
+        slot->op.flags & (EVT_FLAG_SKIPPED | EVT_FLAG_SHARED_START) && !thread->took_detour
+            ? slot->op.enter_ns
+            : evt_now();
+}
+
+static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
+{
+    unsigned action = thread->call->action;
+    struct evt_stream *stream;
+    enum evt_resolution resolution =
+        evt_resolve_stream(thread, evt_launch_stream(&thread->args, index), &stream);
+
+    *visit = (struct evt_visit){0};
+    if (resolution == EVT_RESOLVED) {
+        visit->stream = evt_stream_ref(stream);
+        visit->has_turn = evt_stream_begin_call(stream, &thread->took_detour);
+    }
+    if (!evt_action_is_work(action))
+        return;
+    /* Asked under the turn, so that no other thread begins a capture before the events. */
+    if (resolution == EVT_RESOLVED)
+        resolution = evt_resolve_capture(stream->key.handle);
+    if (resolution == EVT_RESOLVED_CAPTURING)
+        visit->omission = &evt_state.captured;
+    else if (!(evt_settings.options->kinds >> action & 1))
+        visit->omission = &evt_state.filtered;
+    else if (resolution == EVT_UNRESOLVED)
+        visit->omission = &evt_state.dropped;
+    else
+        begin_operation(thread, visit, index);
+}
+
+void evt_work_enter(struct evt_thread *thread)
+{
+    unsigned count = evt_launch_count(&thread->args);
+
+    thread->enter_ns = evt_now();
+    thread->took_detour = false;
+    thread->visit_count = MIN(count, EVT_MAX_VISITS);
+    for (unsigned i = 0; i < thread->visit_count; i++)
+        begin_visit(thread, &thread->visits[i], i);
+}
+
+/* Returns whether the stop event can start the next operation. */
+static bool stop_timing(const struct evt_visit *visit)
+{
+    struct evt_op *op = &visit->slot->op;
+    CUresult result = evt_cuda.event_record(visit->slot->stop, visit->stream->key.handle);
+    struct evt_surroundings after = evt_stream_surroundings(visit->stream);
+
+    op->leave_ns = evt_now();
+    if (after.intrusions != visit->before.intrusions ||
+        after.barrier_work != visit->before.barrier_work)
+        op->flags |= EVT_FLAG_INTERLEAVED;
+    if (result != CUDA_SUCCESS) {
+        give_up_timing(op);
+        evt_warn(EVT_WARN_EVENTS, "cannot record an event (%s); some operations have no times",
+                 evt_cuda_error(result));
+    }
+    return result == CUDA_SUCCESS && shares_boundaries(op);
+}
+
+static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool succeeded,
+                      int64_t return_ns)
+{
+    struct evt_stream *stream = visit->stream;
+    int64_t boundary_ns = 0;
+
+    if (visit->slot && succeeded) {
+        struct evt_op *op = &visit->slot->op;
+
+        op->return_ns = op->leave_ns = return_ns;
+        if ((op->flags & EVT_FLAG_TIMED) && stop_timing(visit))
+            boundary_ns = op->leave_ns;
+        evt_thread_submit(thread, stream, visit->slot);
+    } else if (visit->slot) {
+        evt_queue_put_back(&stream->queue, visit->slot);
+    }
+    if (visit->has_turn) {
+        stream->boundary_ns = boundary_ns;
+        stream->boundary = visit->before;
+    }
+    evt_stream_end_call(stream, visit->has_turn);
+    evt_stream_unref(stream);
+}
+
+void evt_work_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
+{
+    for (unsigned i = 0; i < thread->visit_count; i++) {
+        struct evt_visit *visit = &thread->visits[i];
+
+        if (visit->stream)
+            end_visit(thread, visit, result == CUDA_SUCCESS, return_ns);
+        if (visit->omission && result == CUDA_SUCCESS)
+            ++*visit->omission;
+    }
+    thread->visit_count = 0;
+}
