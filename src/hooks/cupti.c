@@ -1,0 +1,201 @@
+#include "hooks/cupti.h"
+
+#include <cupti_callbacks.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/warn.h"
+#include "core/self.h"
+#include "hooks/cupti_find.h"
+#include "recorder/lifetime.h"
+#include "recorder/recorder.h"
+
+enum {
+    MOST_CALLBACK_IDS = 2048,
+    /* From 12.2 on, and so not in every header. */
+    DOMAIN_STATE = 6,
+    STATE_FATAL_ERROR = 1,
+};
+
+static struct {
+    __typeof__(cuptiSubscribe) *subscribe;
+    __typeof__(cuptiUnsubscribe) *unsubscribe;
+    __typeof__(cuptiEnableCallback) *enable;
+    __typeof__(cuptiGetCallbackName) *name;
+} cupti;
+
+/* Ids are matched by name at run time, because NVIDIA has reassigned one before. */
+static const struct evt_call *calls_by_id[MOST_CALLBACK_IDS];
+
+static void enter(const struct evt_call *call, const CUpti_CallbackData *data)
+{
+    struct evt_thread *thread = evt_recorder_claim(call);
+
+    if (thread) {
+        evt_args_from_struct(&thread->args, call, data->functionParams);
+        /* CUDA 11 leaves garbage there in other callbacks. */
+        if (call->action == EVT_DO_KERNEL && evt_has_arg(&thread->args, EVT_ARG_FUNCTION))
+            thread->kernel_name = data->symbolName;
+        evt_recorder_enter(thread);
+    }
+    *data->correlationData = (uintptr_t)thread;
+}
+
+/* A call that was in flight when we subscribed has an exit, no entry, and any correlation data. */
+static void leave(const struct evt_call *call, const CUpti_CallbackData *data)
+{
+    struct evt_thread *thread = evt_self.thread;
+
+    if (thread && thread->call == call && *data->correlationData == (uintptr_t)thread)
+        evt_recorder_exit(thread, *(const CUresult *)data->functionReturnValue);
+}
+
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
+{
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        evt_lifetime_context_dying(data->context);
+    else
+        evt_state.unload_epoch++;
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    int saved_errno = errno;
+
+    (void)unused;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MOST_CALLBACK_IDS && calls_by_id[id]) {
+        if (((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
+            enter(calls_by_id[id], data);
+        else
+            leave(calls_by_id[id], data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && evt_mode() != EVT_MODE_OFF) {
+        on_resource(id, data);
+    } else if ((int)domain == DOMAIN_STATE) {
+        evt_warn(EVT_WARN_HOOK, "CUPTI shut down after a fatal error, and later operations are "
+                                "missing; record with --hook preload");
+    }
+    errno = saved_errno;
+}
+
+static bool load(const char *path, void *(*look_up)(void *, const char *), char **detail)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+
+    if (library) {
+        *(void **)&cupti.subscribe = look_up(library, "cuptiSubscribe");
+        *(void **)&cupti.unsubscribe = look_up(library, "cuptiUnsubscribe");
+        *(void **)&cupti.enable = look_up(library, "cuptiEnableCallback");
+        *(void **)&cupti.name = look_up(library, "cuptiGetCallbackName");
+    }
+    if (cupti.subscribe && cupti.unsubscribe && cupti.enable && cupti.name)
+        return true;
+
+    const char *cause = dlerror();
+
+    *detail = g_strdup_printf("%s does not load: %s", path, cause ? cause : "it lacks a function");
+    return false;
+}
+
+/* Returns a call that the driver has and CUPTI does not know, or NULL. */
+static const char *match_ids(void)
+{
+    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (const struct evt_call *call = evt_calls; call < evt_calls + EVT_CALL_COUNT; call++)
+        g_hash_table_insert(unmatched, (void *)call->symbol, (void *)call);
+    for (uint32_t id = 1; id < MOST_CALLBACK_IDS; id++) {
+        const char *name = NULL;
+
+        if (cupti.name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name) {
+            calls_by_id[id] = g_hash_table_lookup(unmatched, name);
+            g_hash_table_remove(unmatched, name);
+        }
+    }
+    for (const struct evt_call *call = evt_calls; call < evt_calls + EVT_CALL_COUNT; call++)
+        if (g_hash_table_contains(unmatched, call->symbol) && evt_cuda_has(call->symbol))
+            return call->symbol;
+    return NULL;
+}
+
+static const char *explain(int error)
+{
+    switch (error) {
+    case 39:
+        return "another profiler or debugger holds its one subscriber slot";
+    case 2:
+        return "it is older than the GPU";
+    case 15:
+        return "it is newer than the driver";
+    case 35:
+        return "profiling needs privileges on this machine";
+    case 33:
+    case 40:
+        return "the hypervisor forbids profiling";
+    case 41:
+        return "confidential computing forbids profiling";
+    case 42:
+        return "this card forbids profiling";
+    default:
+        return "it refused";
+    }
+}
+
+static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber)
+{
+    CUptiResult result = CUPTI_SUCCESS;
+
+    for (uint32_t id = 1; id < MOST_CALLBACK_IDS && result == CUPTI_SUCCESS; id++)
+        if (calls_by_id[id])
+            result = cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    /* The runtime can destroy and unload through private routes, which only these show. */
+    cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                 CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+    cupti.enable(1, subscriber, (CUpti_CallbackDomain)DOMAIN_STATE, STATE_FATAL_ERROR);
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult subscribe(void)
+{
+    CUpti_SubscriberHandle subscriber;
+    CUptiResult result = cupti.subscribe(&subscriber, on_callback, NULL);
+
+    if (result == CUPTI_SUCCESS && (result = enable_callbacks(subscriber)) != CUPTI_SUCCESS)
+        cupti.unsubscribe(subscriber);
+    return result;
+}
+
+bool evt_cupti_attach(const char *choice, bool need_every_call,
+                      void *(*look_up)(void *, const char *), char **detail)
+{
+    g_autofree char *path = evt_cupti_find(choice, detail);
+
+    if (!path || !load(path, look_up, detail))
+        return false;
+
+    const char *unknown = match_ids();
+
+    if (unknown && need_every_call) {
+        *detail = g_strdup_printf("%s is older than the driver and cannot see %s", path, unknown);
+        return false;
+    }
+
+    CUptiResult result = subscribe();
+
+    if (result != CUPTI_SUCCESS) {
+        *detail = g_strdup_printf("%s: %s (CUPTI error %d)", path, explain((int)result), result);
+        return false;
+    }
+    if (unknown)
+        evt_warn(EVT_WARN_UNKNOWN_ENTRY,
+                 "%s is older than the driver and cannot see %s and other new calls; if the "
+                 "program makes them, record with --hook preload",
+                 path, unknown);
+    *detail = g_strdup_printf("callbacks from %s", path);
+    return true;
+}

@@ -1,0 +1,54 @@
+/* Finds the functions behind the wrappers. */
+#include <dlfcn.h>
+
+#include "preload/wrappers.h"
+
+static void *_Atomic in_driver[EVT_WRAPPED_COUNT];
+static void *_Atomic next_export[EVT_WRAPPED_COUNT];
+static atomic_bool driver_found;
+
+/* Takes no lock, since it can run under the loader's; threads that race store the same values.
+ * The handle stays open, so that the pointers stay valid. */
+static void find_driver(void)
+{
+    if (driver_found)
+        return;
+
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+
+    for (unsigned id = 0; driver && id < EVT_WRAPPED_COUNT; id++)
+        in_driver[id] = evt_real_dlsym(driver, evt_wrapped[id].symbol);
+    dlerror();
+    if (driver)
+        driver_found = true;
+}
+
+/* A driver that came in with RTLD_LOCAL, as Python's modules bring it, is not "next". */
+static void *find_next_export(unsigned id)
+{
+    void *next = evt_real_dlsym(RTLD_NEXT, evt_wrapped[id].symbol);
+
+    dlerror();
+    find_driver();
+    return next_export[id] = next ? next : in_driver[id];
+}
+
+void *evt_target(unsigned id, enum evt_route route)
+{
+    if (route == EVT_ROUTE_POINTER)
+        return in_driver[id];
+
+    void *next = next_export[id];
+
+    return next ? next : find_next_export(id);
+}
+
+/* By pointer, not by name: one name stands for several versions, each with a per-thread twin. */
+void *evt_swap(void *pointer)
+{
+    find_driver();
+    for (unsigned id = 0; pointer && id < EVT_WRAPPED_COUNT; id++)
+        if (in_driver[id] == pointer)
+            return (void *)evt_wrapped[id].by_pointer;
+    return pointer;
+}

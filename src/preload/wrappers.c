@@ -1,0 +1,59 @@
+/* One pair of wrappers for each row of the call table.
+ *
+ * Every parameter of these calls is an integer, a pointer or a struct of eight bytes, which x86-64
+ * and AArch64 both pass as one word. So a wrapper needs to know only how many there are. */
+#include "preload/wrappers.h"
+
+#define PARAMETERS_1 uint64_t a
+#define PARAMETERS_2 PARAMETERS_1, uint64_t b
+#define PARAMETERS_3 PARAMETERS_2, uint64_t c
+#define PARAMETERS_4 PARAMETERS_3, uint64_t d
+#define PARAMETERS_5 PARAMETERS_4, uint64_t e
+#define PARAMETERS_6 PARAMETERS_5, uint64_t f
+#define PARAMETERS_7 PARAMETERS_6, uint64_t g
+#define PARAMETERS_8 PARAMETERS_7, uint64_t h
+#define PARAMETERS_9 PARAMETERS_8, uint64_t i
+#define PARAMETERS_10 PARAMETERS_9, uint64_t j
+#define PARAMETERS_11 PARAMETERS_10, uint64_t k
+
+#define WORDS_1 a
+#define WORDS_2 WORDS_1, b
+#define WORDS_3 WORDS_2, c
+#define WORDS_4 WORDS_3, d
+#define WORDS_5 WORDS_4, e
+#define WORDS_6 WORDS_5, f
+#define WORDS_7 WORDS_6, g
+#define WORDS_8 WORDS_7, h
+#define WORDS_9 WORDS_8, i
+#define WORDS_10 WORDS_9, j
+#define WORDS_11 WORDS_10, k
+
+#define WRAPPER(name, symbol, route, ...)                                         \
+    int name(EVT_BY_ARITY(PARAMETERS_, __VA_ARGS__))                              \
+    {                                                                             \
+        const uint64_t words[EVT_MAX_ARGS] = {EVT_BY_ARITY(WORDS_, __VA_ARGS__)}; \
+        return evt_dispatch(EVT_CALL_##symbol, route, words);                     \
+    }
+
+#define EVT_SYMBOL(symbol, per_thread, action, ...)                \
+    EVT_EXPORT int symbol(EVT_BY_ARITY(PARAMETERS_, __VA_ARGS__)); \
+    WRAPPER(symbol, symbol, EVT_ROUTE_EXPORT, __VA_ARGS__)         \
+    static WRAPPER(by_pointer_##symbol, symbol, EVT_ROUTE_POINTER, __VA_ARGS__)
+
+#define OWN_ROWS                                                 \
+    CALL(cuInit, none, ORDER, INT)                               \
+    CALL(cuGetProcAddress, none, ORDER, NAME, RESULT, INT, WORD) \
+    CALL(cuGetProcAddress_v2, none, ORDER, NAME, RESULT, INT, WORD, WORD)
+
+/* clang-format off */
+#include "driver/calls.def"
+OWN_ROWS
+#undef EVT_SYMBOL
+
+const struct evt_wrapped evt_wrapped[EVT_WRAPPED_COUNT] = {
+#define EVT_SYMBOL(symbol, per_thread, action, ...) \
+    {#symbol, EVT_DO_##action < EVT_DO_SYNC, (void (*)(void))(symbol), (void (*)(void))by_pointer_##symbol},
+#include "driver/calls.def"
+    OWN_ROWS
+};
+/* clang-format on */

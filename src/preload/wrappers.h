@@ -1,0 +1,58 @@
+/* libevtrace-preload.so: stands in for the driver's entry points on all three routes to them,
+ * which are exported symbols, dlsym and cuGetProcAddress.
+ *
+ * It is loaded into every child of `evtrace record`, so it needs only libc, has no constructor,
+ * and loads the core only once the process has called cuInit. */
+#ifndef EVT_PRELOAD_WRAPPERS_H
+#define EVT_PRELOAD_WRAPPERS_H
+
+#include <stdatomic.h>
+
+#include "driver/calls.h"
+#include "hooks/interface.h"
+
+/* The wrapped symbols: the call table's, then these. */
+enum {
+#define EVT_SYMBOL(symbol, ...) EVT_CALL_##symbol,
+#include "driver/calls.def"
+#undef EVT_SYMBOL
+    EVT_CALL_cuInit,
+    EVT_CALL_cuGetProcAddress,
+    EVT_CALL_cuGetProcAddress_v2,
+    EVT_WRAPPED_COUNT
+};
+
+/* A caller that linked the symbol would have reached the next library that exports it, which may
+ * be another interposer; one that asked the driver for it would have reached the driver. So each
+ * symbol has a wrapper for either route. */
+enum evt_route {
+    EVT_ROUTE_EXPORT,
+    EVT_ROUTE_POINTER,
+};
+
+struct evt_wrapped {
+    const char *symbol;
+    bool is_work;
+    void (*by_export)(void);
+    void (*by_pointer)(void);
+};
+
+extern const struct evt_wrapped evt_wrapped[EVT_WRAPPED_COUNT];
+
+/* dispatch.c: what every wrapper calls, with one word for each argument. */
+int evt_dispatch(unsigned id, enum evt_route route, const uint64_t words[EVT_MAX_ARGS]);
+extern const struct evt_listener *_Atomic evt_listener;
+
+/* targets.c: the function behind a wrapper, or NULL. */
+void *evt_target(unsigned id, enum evt_route route);
+
+/* targets.c: the wrapper for a pointer into the driver, or the pointer itself if it has none. */
+void *evt_swap(void *pointer);
+
+/* dlsym.c */
+void *evt_real_dlsym(void *handle, const char *name);
+
+/* subscribe.c: the wrapper for a pointer to cuptiSubscribe. */
+void *evt_swap_subscribe(void *pointer);
+
+#endif
