@@ -1,0 +1,132 @@
+#include "analysis/clock_map.h"
+
+#include "base/clock.h"
+#include "base/median.h"
+
+/* An anchor that took longer waited behind other work, and says only "not before". */
+#define LONGEST_WAIT (50 * EVT_US)
+/* Drift is steady over this long, and anchors further apart may lie across a rounding step. */
+#define WINDOW (5 * EVT_SECOND)
+#define MOST_DRIFT 500e-6
+
+enum {
+    NEIGHBOURS = 20
+}; /* on each side */
+
+struct knot {
+    int64_t gpu_ns;
+    int64_t offset; /* host minus GPU */
+    double drift;
+};
+
+struct evt_clock_map {
+    GArray *knots;
+    guint cursor; /* successive times are close together */
+};
+
+static GArray *select_anchors(const GArray *anchors, int64_t context)
+{
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(struct knot));
+    struct knot best_late = {.offset = INT64_MIN};
+    guint unique = 0;
+
+    for (guint i = 0; i < anchors->len; i++) {
+        const struct evt_anchor *anchor = &g_array_index(anchors, struct evt_anchor, i);
+        struct knot point = {anchor->gpu_ns, anchor->recorded_ns - anchor->gpu_ns, 0};
+
+        if (anchor->context == context && anchor->wait_ns <= LONGEST_WAIT)
+            g_array_append_val(points, point);
+        else if (anchor->context == context && point.offset > best_late.offset)
+            best_late = point;
+    }
+    if (points->len == 0 && best_late.offset != INT64_MIN)
+        g_array_append_val(points, best_late);
+    g_array_sort(points, evt_compare_int64);
+
+    struct knot *all = (struct knot *)(void *)points->data;
+
+    for (guint i = 0; i < points->len; i++)
+        if (unique == 0 || all[i].gpu_ns != all[unique - 1].gpu_ns)
+            all[unique++] = all[i];
+    return g_array_set_size(points, unique);
+}
+
+/* The median slope between points half the window apart. */
+static double fit_drift(const struct knot *points, size_t count)
+{
+    int64_t parts_per_trillion[NEIGHBOURS + 1];
+    size_t step = (count + 1) / 2, pairs = count - step;
+
+    for (size_t i = 0; i < pairs; i++) {
+        const struct knot *a = &points[i], *b = &points[i + step];
+        double drift = (double)(b->offset - a->offset) / (double)(b->gpu_ns - a->gpu_ns);
+
+        parts_per_trillion[i] = (int64_t)(CLAMP(drift, -MOST_DRIFT, MOST_DRIFT) * 1e12);
+    }
+    return pairs ? (double)evt_median(parts_per_trillion, pairs) / 1e12 : 0;
+}
+
+static int64_t extend(const struct knot *knot, double drift, int64_t gpu_ns)
+{
+    return knot->offset + (int64_t)(drift * (double)(gpu_ns - knot->gpu_ns));
+}
+
+static struct knot smooth(const struct knot *points, size_t count, size_t middle)
+{
+    int64_t at = points[middle].gpu_ns, offsets[2 * NEIGHBOURS + 1];
+    size_t first = middle, last = middle;
+
+    while (first > 0 && middle - first < NEIGHBOURS && at - points[first - 1].gpu_ns < WINDOW)
+        first--;
+    while (last + 1 < count && last - middle < NEIGHBOURS && points[last + 1].gpu_ns - at < WINDOW)
+        last++;
+
+    double drift = fit_drift(points + first, last - first + 1);
+
+    for (size_t i = first; i <= last; i++)
+        offsets[i - first] = extend(&points[i], drift, at);
+    return (struct knot){at, evt_median(offsets, last - first + 1), drift};
+}
+
+struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context)
+{
+    g_autoptr(GArray) points = select_anchors(anchors, context);
+
+    if (points->len == 0)
+        return NULL;
+
+    struct evt_clock_map *map = g_new0(struct evt_clock_map, 1);
+
+    map->knots = g_array_sized_new(FALSE, FALSE, sizeof(struct knot), points->len);
+    for (guint i = 0; i < points->len; i++) {
+        struct knot knot = smooth((const struct knot *)(void *)points->data, points->len, i);
+
+        g_array_append_val(map->knots, knot);
+    }
+    return map;
+}
+
+void evt_clock_map_free(struct evt_clock_map *map)
+{
+    if (map)
+        g_array_unref(map->knots);
+    g_free(map);
+}
+
+int64_t evt_clock_map_to_host(struct evt_clock_map *map, int64_t gpu_ns)
+{
+    const struct knot *knots = (const struct knot *)(void *)map->knots->data;
+    guint last = map->knots->len - 1;
+
+    while (map->cursor > 0 && knots[map->cursor].gpu_ns > gpu_ns)
+        map->cursor--;
+    while (map->cursor < last && knots[map->cursor + 1].gpu_ns <= gpu_ns)
+        map->cursor++;
+
+    const struct knot *knot = &knots[map->cursor];
+    double drift = knot->drift;
+
+    if (map->cursor < last && gpu_ns >= knot->gpu_ns)
+        drift = (double)(knot[1].offset - knot->offset) / (double)(knot[1].gpu_ns - knot->gpu_ns);
+    return gpu_ns + extend(knot, drift, gpu_ns);
+}

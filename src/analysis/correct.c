@@ -1,0 +1,198 @@
+#include "analysis/correct.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "base/median.h"
+
+enum {
+    SHORTEST_NS = 600, /* what the activity API gives an empty kernel */
+    PEERS = 5,
+    MOST_SHAPES = 1 << 16,
+};
+
+/* The latest clean durations of one kernel in one shape. */
+struct peers {
+    uint32_t key[8];
+    int64_t durations[PEERS];
+    uint64_t count;
+};
+
+struct evt_corrector {
+    GHashTable *peers;
+};
+
+static guint hash_peers(const void *pointer)
+{
+    const struct peers *peers = pointer;
+    guint hash = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(peers->key); i++)
+        hash = hash * 31 + peers->key[i];
+    return hash;
+}
+
+static gboolean equal_peers(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof((struct peers *)NULL)->key) == 0;
+}
+
+struct evt_corrector *evt_corrector_new(void)
+{
+    struct evt_corrector *corrector = g_new(struct evt_corrector, 1);
+
+    corrector->peers = g_hash_table_new_full(hash_peers, equal_peers, g_free, NULL);
+    return corrector;
+}
+
+void evt_corrector_free(struct evt_corrector *corrector)
+{
+    g_hash_table_unref(corrector->peers);
+    g_free(corrector);
+}
+
+static struct peers *peers_of(struct evt_corrector *corrector, const struct evt_op *op)
+{
+    struct peers wanted = {.key = {op->kernel, op->grid[0], op->grid[1], op->grid[2], op->block[0],
+                                   op->block[1], op->block[2], op->dynamic_shared}};
+
+    if (op->kind != EVT_KIND_KERNEL)
+        wanted =
+            (struct peers){.key = {0, op->kind, (uint32_t)op->bytes, (uint32_t)(op->bytes >> 32)}};
+
+    struct peers *peers = g_hash_table_lookup(corrector->peers, &wanted);
+
+    if (!peers) {
+        if (g_hash_table_size(corrector->peers) >= MOST_SHAPES)
+            g_hash_table_remove_all(corrector->peers);
+        peers = g_new(struct peers, 1);
+        *peers = wanted;
+        g_hash_table_add(corrector->peers, peers);
+    }
+    return peers;
+}
+
+static int64_t median_of(const struct peers *peers)
+{
+    int64_t durations[PEERS];
+
+    memcpy(durations, peers->durations, sizeof durations);
+    return evt_median(durations, MIN(peers->count, PEERS));
+}
+
+static int64_t upper_bound(struct evt_op *op, int64_t duration)
+{
+    op->flags |= EVT_FLAG_UPPER_BOUND;
+    return duration;
+}
+
+/* The stop event fired as soon as it arrived, so the work may have ended any time before. */
+static bool stop_was_prompt(const struct evt_measured *measured)
+{
+    return measured->stop_ns - measured->op->leave_ns < measured->bias->round_trip / 2;
+}
+
+static bool was_queued(const struct evt_measured *measured)
+{
+    return measured->start_ns > measured->op->return_ns;
+}
+
+/* The operation starts when the work before it has ended, or when the call has delivered it,
+ * whichever is later. */
+static int64_t correct_launch(struct evt_corrector *corrector, const struct evt_measured *measured)
+{
+    struct evt_op *op = measured->op;
+    const struct evt_bias *bias = measured->bias;
+    bool shared = op->flags & EVT_FLAG_SHARED_START;
+    int64_t if_queued =
+        op->stop_gpu - op->start_gpu - (shared ? bias->queued_shared : bias->queued_pair);
+    int64_t if_idle =
+        measured->stop_ns - op->return_ns - (shared ? bias->idle_shared : bias->idle_pair);
+    int64_t duration = MIN(if_queued, if_idle);
+    /* A host that stalls before the stop event makes the end late; one that stalls inside the call,
+     * after the work has gone out, makes the start late. */
+    bool late_end = op->leave_ns - op->return_ns > bias->round_trip;
+    bool late_start = op->return_ns - op->call_ns > 3 * bias->round_trip && if_idle < if_queued;
+    struct peers *peers = peers_of(corrector, op);
+
+    if (!stop_was_prompt(measured) || !(late_end || late_start)) {
+        peers->durations[peers->count++ % PEERS] = duration;
+        return duration;
+    }
+    if (peers->count == 0)
+        return late_end ? upper_bound(op, duration) : duration;
+
+    int64_t typical = median_of(peers);
+
+    op->flags |= EVT_FLAG_ESTIMATED;
+    return MIN(typical, late_start ? if_queued : duration);
+}
+
+/* An event on a copy engine costs about half of what it does around a kernel. Waiting for a kernel
+ * adds a change of engines. */
+static int64_t correct_bus_copy(const struct evt_measured *measured, bool call_waits)
+{
+    struct evt_op *op = measured->op;
+    const struct evt_bias *bias = measured->bias;
+    int64_t raw = op->stop_gpu - op->start_gpu, events = bias->queued_pair / 2;
+
+    if (call_waits)
+        return op->return_ns - measured->start_ns - bias->round_trip - events;
+    if (was_queued(measured))
+        return raw - events - (measured->after_kernel ? bias->queued_pair : 0);
+
+    /* The engine starts sooner than a kernel would, at about the call's return. */
+    int64_t from_call = measured->stop_ns - op->return_ns + events / 2;
+
+    if (stop_was_prompt(measured) && op->leave_ns - op->call_ns > 3 * bias->round_trip)
+        return upper_bound(op, raw - events);
+    return MIN(raw - events, from_call);
+}
+
+static bool is_on_device(unsigned memory)
+{
+    return memory == EVT_MEMORY_DEVICE || memory == EVT_MEMORY_ARRAY;
+}
+
+static int64_t correct_copy(struct evt_corrector *corrector, const struct evt_measured *measured)
+{
+    struct evt_op *op = measured->op;
+    bool from_device = is_on_device(op->source), to_device = is_on_device(op->destination);
+
+    /* Within a device it is a kernel in all but name, and no call waits for it. */
+    if (from_device && to_device && !(op->flags & EVT_FLAG_PEER))
+        return correct_launch(corrector, measured);
+    if (from_device && to_device)
+        return correct_bus_copy(measured, false);
+    if ((from_device && op->destination == EVT_MEMORY_PINNED) ||
+        (to_device && op->source == EVT_MEMORY_PINNED))
+        return correct_bus_copy(measured, op->flags & EVT_FLAG_BLOCKING);
+    /* The host stages it, or pages move, somewhere between the events. */
+    return upper_bound(op, op->stop_gpu - op->start_gpu);
+}
+
+static int64_t correct(struct evt_corrector *corrector, const struct evt_measured *measured)
+{
+    struct evt_op *op = measured->op;
+    int64_t between = op->stop_gpu - op->start_gpu - measured->bias->queued_pair;
+
+    if (op->flags & EVT_FLAG_SYNCHRONOUS)
+        return upper_bound(op, between);
+    if (op->kind == EVT_KIND_KERNEL ||
+        (op->kind == EVT_KIND_MEMSET && is_on_device(op->destination)))
+        return correct_launch(corrector, measured);
+    if (op->kind == EVT_KIND_MEMCPY)
+        return correct_copy(corrector, measured);
+    /* A graph starts at some time during its call; the rest involve a thread of the driver's. */
+    if (op->kind == EVT_KIND_GRAPH && was_queued(measured))
+        return between;
+    return upper_bound(op, between);
+}
+
+int64_t evt_correct(struct evt_corrector *corrector, const struct evt_measured *measured)
+{
+    int64_t raw = measured->op->stop_gpu - measured->op->start_gpu;
+    int64_t duration = correct(corrector, measured);
+
+    return MIN(MAX(duration, SHORTEST_NS), raw);
+}

@@ -1,0 +1,84 @@
+#include "analysis/names.h"
+
+const char *evt_copy_direction(const struct evt_op *op)
+{
+    static const char *const directions[3][3] = {
+        {"HtoH", "HtoD", "HtoA"}, {"DtoH", "DtoD", "DtoA"}, {"AtoH", "AtoD", "AtoA"}};
+    static const int places[EVT_MEMORY_COUNT] = {
+        [EVT_MEMORY_DEVICE] = 1, [EVT_MEMORY_MANAGED] = 1, [EVT_MEMORY_ARRAY] = 2};
+
+    if (op->flags & EVT_FLAG_PEER)
+        return "PtoP";
+    if (op->source == EVT_MEMORY_UNKNOWN || op->destination == EVT_MEMORY_UNKNOWN)
+        return "Mixed";
+    return directions[places[op->source]][places[op->destination]];
+}
+
+char *evt_operation_name(const struct evt_op *op)
+{
+    const char *destination = evt_memory_name(op->destination);
+
+    switch (op->kind) {
+    case EVT_KIND_MEMCPY:
+        return g_strdup_printf("Memcpy %s (%s -> %s)", evt_copy_direction(op),
+                               evt_memory_name(op->source), destination);
+    case EVT_KIND_MEMSET:
+        return g_strdup_printf("Memset (%s)", destination);
+    case EVT_KIND_PREFETCH:
+        return g_strdup("Prefetch");
+    case EVT_KIND_HOSTFUNC:
+        return g_strdup("Host function");
+    case EVT_KIND_GRAPH:
+        return g_strdup("Graph launch");
+    case EVT_KIND_DISCARD:
+        return g_strdup("Discard");
+    case EVT_KIND_DECOMPRESS:
+        return g_strdup("Decompress");
+    default:
+        return g_strdup("(unnamed kernel)");
+    }
+}
+
+void evt_append_flags(GString *text, uint32_t flags)
+{
+    static const struct {
+        enum evt_flag flag;
+        const char *name;
+    } names[] = {
+        {EVT_FLAG_UNFINISHED, "unfinished"},
+        {EVT_FLAG_UNTIMED, "untimed"},
+        {EVT_FLAG_SKIPPED, "skipped"},
+        {EVT_FLAG_SAMPLED, "sampled"},
+        {EVT_FLAG_UPPER_BOUND, "upper_bound"},
+        {EVT_FLAG_ESTIMATED, "estimated"},
+        {EVT_FLAG_NEGATIVE, "negative"},
+        {EVT_FLAG_UNCALIBRATED, "uncalibrated"},
+        {EVT_FLAG_INTERLEAVED, "interleaved"},
+        {EVT_FLAG_DEPENDENT, "dependent_launch"},
+        {EVT_FLAG_SERIALIZED, "serialized"},
+        {EVT_FLAG_BLOCKING, "blocking"},
+        {EVT_FLAG_SYNCHRONOUS, "launch_blocking"},
+        {EVT_FLAG_FIRST, "first_launch"},
+        {EVT_FLAG_SHARED_START, "shared_start"},
+    };
+    size_t start = text->len;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (!(flags & names[i].flag))
+            continue;
+        if (text->len > start)
+            g_string_append_c(text, '|');
+        g_string_append(text, names[i].name);
+    }
+}
+
+void evt_append_ranges(GString *text, const struct evt_range *range)
+{
+    gssize start = (gssize)text->len;
+
+    for (; range; range = range->parent) {
+        g_string_insert(text, start, range->name);
+        if (range->parent)
+            g_string_insert_c(text, start, '/');
+    }
+}

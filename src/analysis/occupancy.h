@@ -1,0 +1,17 @@
+#ifndef EVT_ANALYSIS_OCCUPANCY_H
+#define EVT_ANALYSIS_OCCUPANCY_H
+
+#include "base/model.h"
+
+/* How a launch fills the device. All zero where the trace lacks a figure. */
+struct evt_occupancy {
+    double blocks_per_multiprocessor; /* of the whole grid */
+    double warps_per_multiprocessor;
+    double theoretical; /* the share of a multiprocessor's warps that can be resident at once */
+    double achieved;    /* the same, limited by the size of the grid */
+};
+
+struct evt_occupancy evt_occupancy(const struct evt_device_info *device,
+                                   const struct evt_kernel_info *kernel, const struct evt_op *op);
+
+#endif

@@ -1,0 +1,162 @@
+#include "analysis/recording.h"
+
+#include <string.h>
+
+#include "base/median.h"
+
+static void drop_trace(void *trace)
+{
+    evt_trace_free(trace);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct evt_trace *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = evt_compare_int64(&a->process.start_unix_ns, &b->process.start_unix_ns);
+
+    return order ? order : strcmp(a->path, b->path);
+}
+
+static void add_once(struct evt_recording *recording, struct evt_trace *trace)
+{
+    for (guint i = 0; i < recording->traces->len; i++) {
+        const struct evt_process_info *known =
+            &((struct evt_trace *)recording->traces->pdata[i])->process;
+
+        if (known->pid && known->pid == trace->process.pid &&
+            known->start_unix_ns == trace->process.start_unix_ns &&
+            g_str_equal(known->host, trace->process.host)) {
+            g_ptr_array_add(recording->notes,
+                            g_strdup_printf("%s was given twice, and counts once", trace->path));
+            evt_trace_free(trace);
+            return;
+        }
+    }
+    g_ptr_array_add(recording->traces, trace);
+}
+
+/* A trace that was cut before its first segment does not know its run, but its name does. */
+static bool is_of_run(const struct evt_trace *trace, const char *run)
+{
+    g_autofree char *name = g_path_get_basename(trace->path);
+
+    return *trace->process.run ? g_str_equal(trace->process.run, run) : g_str_has_prefix(name, run);
+}
+
+static void add_run(struct evt_recording *recording, GPtrArray *found, const char *folder,
+                    const char *run)
+{
+    g_ptr_array_sort(found, compare_starts);
+
+    const struct evt_trace *newest = found->pdata[found->len - 1];
+    g_autofree char *chosen = g_strdup(run ? run : newest->process.run);
+
+    for (guint i = 0; i < found->len;) {
+        if (g_str_equal(chosen, "all") || is_of_run(found->pdata[i], chosen))
+            add_once(recording, g_ptr_array_steal_index(found, i));
+        else
+            i++;
+    }
+    if (found->len && !run)
+        g_ptr_array_add(recording->notes,
+                        g_strdup_printf("%s holds several runs; only the newest, %s, is read; "
+                                        "--run NAME reads another, such as %s, and --run all "
+                                        "adds them up",
+                                        folder, chosen,
+                                        ((struct evt_trace *)found->pdata[0])->process.run));
+}
+
+static bool add_folder(struct evt_recording *recording, const char *folder, const char *run,
+                       GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(drop_trace);
+    const char *name;
+
+    while (listing && (name = g_dir_read_name(listing))) {
+        if (!g_str_has_suffix(name, ".evt"))
+            continue;
+
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autoptr(GError) problem = NULL;
+        struct evt_trace *trace = evt_trace_open(path, &problem);
+
+        if (trace)
+            g_ptr_array_add(found, trace);
+        else
+            g_ptr_array_add(recording->notes, g_strdup(problem->message));
+    }
+    if (found->len)
+        add_run(recording, found, folder, run);
+    return listing != NULL;
+}
+
+static bool add_path(struct evt_recording *recording, const char *path, const char *run,
+                     GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return add_folder(recording, path, run, error);
+
+    struct evt_trace *trace = evt_trace_open(path, error);
+
+    if (trace)
+        add_once(recording, trace);
+    return trace != NULL;
+}
+
+struct evt_recording *evt_recording_open(char *const *paths, const char *run, GError **error)
+{
+    struct evt_recording *recording = g_new0(struct evt_recording, 1);
+
+    recording->traces = g_ptr_array_new_with_free_func(drop_trace);
+    recording->notes = g_ptr_array_new_with_free_func(g_free);
+    for (; *paths; paths++) {
+        if (!add_path(recording, *paths, run, error)) {
+            evt_recording_free(recording);
+            return NULL;
+        }
+    }
+    g_ptr_array_sort(recording->traces, compare_starts);
+    for (guint i = 0; i < recording->traces->len && !recording->origin_unix_ns; i++)
+        recording->origin_unix_ns =
+            ((struct evt_trace *)recording->traces->pdata[i])->process.start_unix_ns;
+    return recording;
+}
+
+void evt_recording_free(struct evt_recording *recording)
+{
+    g_ptr_array_unref(recording->traces);
+    g_ptr_array_unref(recording->notes);
+    g_free(recording);
+}
+
+struct evt_counts evt_recording_counts(const struct evt_recording *recording)
+{
+    struct evt_counts sums = {0};
+
+    for (guint i = 0; i < recording->traces->len; i++) {
+        const struct evt_trace *trace = recording->traces->pdata[i];
+
+        sums.dropped += trace->counts.dropped;
+        sums.filtered += trace->counts.filtered;
+        sums.captured += trace->counts.captured;
+    }
+    return sums;
+}
+
+int64_t evt_recording_each(const struct evt_recording *recording, bool raw, bool mangled,
+                           void (*visit)(const struct evt_item *, void *), void *data)
+{
+    struct evt_timeline_options options = {recording->origin_unix_ns, raw, mangled};
+    int64_t unreadable = 0;
+
+    for (guint i = 0; i < recording->traces->len; i++) {
+        struct evt_timeline *timeline = evt_timeline_new(recording->traces->pdata[i], &options);
+
+        for (const struct evt_item *item; (item = evt_timeline_next(timeline));)
+            visit(item, data);
+        unreadable += evt_timeline_unreadable(timeline);
+        evt_timeline_free(timeline);
+    }
+    return unreadable;
+}

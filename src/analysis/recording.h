@@ -1,0 +1,25 @@
+/* The traces that one report or export covers. */
+#ifndef EVT_ANALYSIS_RECORDING_H
+#define EVT_ANALYSIS_RECORDING_H
+
+#include "analysis/timeline.h"
+
+struct evt_recording {
+    GPtrArray *traces;      /* struct evt_trace, by start time */
+    GPtrArray *notes;       /* char *: what was left out */
+    int64_t origin_unix_ns; /* the earliest start */
+};
+
+/* Each path is a trace or a folder of them. Of a folder that holds several runs only one is read:
+ * `run`, or the newest if that is NULL; "all" reads them all. The result may hold no trace. */
+struct evt_recording *evt_recording_open(char *const *paths, const char *run, GError **error);
+void evt_recording_free(struct evt_recording *recording);
+
+/* The sums over its traces. */
+struct evt_counts evt_recording_counts(const struct evt_recording *recording);
+
+/* Calls `visit` for every item, trace by trace. Returns how many operations were unreadable. */
+int64_t evt_recording_each(const struct evt_recording *recording, bool raw, bool mangled,
+                           void (*visit)(const struct evt_item *, void *), void *data);
+
+#endif

@@ -1,0 +1,171 @@
+#include "analysis/stats.h"
+
+#include <math.h>
+
+#include "base/median.h"
+
+/* Past this many different durations, new ones are rounded to 1 part in 2048, so that the
+ * histogram behind the median stays small. */
+enum {
+    MOST_EXACT_VALUES = 1 << 16,
+    KEPT_BITS = 12
+};
+
+/* Assumed where too few launches were timed to show a spread. */
+#define UNKNOWN_RELATIVE_SPREAD 0.5
+
+struct moments {
+    double count;
+    double sum;
+    double squares;
+};
+
+struct stratum {
+    struct moments drawn; /* at random */
+    struct moments timed; /* the drawn ones and the rare ones */
+    double skipped;
+};
+
+static void accumulate(struct moments *moments, double value)
+{
+    moments->count++;
+    moments->sum += value;
+    moments->squares += value * value;
+}
+
+static void add_to_stratum(struct evt_stats *stats, const struct evt_op *op, double duration)
+{
+    if (!stats->strata)
+        stats->strata = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    struct stratum *stratum = g_hash_table_lookup(stats->strata, GUINT_TO_POINTER(op->stratum));
+
+    if (!stratum) {
+        stratum = g_new0(struct stratum, 1);
+        g_hash_table_insert(stats->strata, GUINT_TO_POINTER(op->stratum), stratum);
+    }
+    if (evt_op_has_duration(op)) {
+        accumulate(&stratum->timed, duration);
+        if (op->flags & EVT_FLAG_SAMPLED)
+            accumulate(&stratum->drawn, duration);
+    } else if (op->flags & EVT_FLAG_SKIPPED) {
+        stratum->skipped++;
+        stats->skipped++;
+    }
+}
+
+static void add_to_histogram(struct evt_stats *stats, gsize value)
+{
+    if (!stats->histogram)
+        stats->histogram = g_hash_table_new(NULL, NULL);
+    if (g_hash_table_size(stats->histogram) >= MOST_EXACT_VALUES && value >> KEPT_BITS) {
+        guint dropped = g_bit_storage(value) - KEPT_BITS;
+
+        value = (value >> dropped << dropped) + ((gsize)1 << dropped) / 2;
+    }
+
+    gsize seen = GPOINTER_TO_SIZE(g_hash_table_lookup(stats->histogram, GSIZE_TO_POINTER(value)));
+
+    g_hash_table_insert(stats->histogram, GSIZE_TO_POINTER(value), GSIZE_TO_POINTER(seen + 1));
+}
+
+void evt_stats_add(struct evt_stats *stats, const struct evt_op *op, int64_t duration_ns)
+{
+    double duration = (double)duration_ns;
+
+    stats->count++;
+    if (op->stratum)
+        add_to_stratum(stats, op, duration);
+    if (!evt_op_has_duration(op))
+        return;
+    stats->min = stats->timed ? MIN(stats->min, duration) : duration;
+    stats->max = MAX(stats->max, duration);
+    stats->total += duration;
+    stats->timed++;
+    add_to_histogram(stats, (gsize)duration_ns);
+}
+
+static double median_of(const struct evt_stats *stats)
+{
+    struct bin {
+        int64_t value;
+        int64_t count;
+    };
+    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
+    GHashTableIter iterator;
+    void *value, *count;
+    int64_t before = 0;
+    double sum = 0;
+
+    g_hash_table_iter_init(&iterator, stats->histogram);
+    while (g_hash_table_iter_next(&iterator, &value, &count))
+        g_array_append_vals(bins, &(struct bin){(intptr_t)value, (intptr_t)count}, 1);
+    g_array_sort(bins, evt_compare_int64);
+    for (guint i = 0; i < bins->len; i++) {
+        const struct bin *bin = &g_array_index(bins, struct bin, i);
+
+        for (int64_t middle = stats->timed - 1; middle <= stats->timed; middle++)
+            if (middle / 2 >= before && middle / 2 < before + bin->count)
+                sum += (double)bin->value;
+        before += bin->count;
+    }
+    return sum / 2;
+}
+
+static double squared_deviations(const struct moments *moments)
+{
+    return MAX(moments->squares - moments->sum * moments->sum / moments->count, 0);
+}
+
+/* Most strata have too few durations to give a variance, so they pool their relative ones. */
+static double pooled_relative_variance(const GList *strata)
+{
+    double sum = 0, freedom = 0;
+
+    for (; strata; strata = strata->next) {
+        const struct stratum *stratum = strata->data;
+        const struct moments *timed = stratum->drawn.count > 1 ? &stratum->drawn : &stratum->timed;
+
+        if (timed->count > 1 && timed->sum > 0) {
+            sum += squared_deviations(timed) / pow(timed->sum / timed->count, 2);
+            freedom += timed->count - 1;
+        }
+    }
+    if (freedom == 0)
+        return UNKNOWN_RELATIVE_SPREAD * UNKNOWN_RELATIVE_SPREAD;
+    return sum / freedom * pow(1 + 2 / freedom, 2); /* about Student's widening */
+}
+
+/* A rare launch is often a cold one, so it stands for others only where none was drawn. */
+static void estimate_skipped(struct evt_stats *stats)
+{
+    g_autoptr(GList) strata = g_hash_table_get_values(stats->strata);
+    struct moments overall = {1, stats->total / (double)stats->timed, 0};
+    double pooled = pooled_relative_variance(strata), variance = 0;
+
+    for (const GList *link = strata; link; link = link->next) {
+        const struct stratum *stratum = link->data;
+        const struct moments *basis = stratum->drawn.count   ? &stratum->drawn
+                                      : stratum->timed.count ? &stratum->timed
+                                                             : &overall;
+        double mean = basis->sum / basis->count;
+        double spread = basis->count >= 10 ? squared_deviations(basis) / (basis->count - 1)
+                                           : pooled * mean * mean;
+
+        stats->total += stratum->skipped * mean;
+        variance += spread * stratum->skipped * (1 + stratum->skipped / basis->count);
+    }
+    stats->total_error = 1.96 * sqrt(variance);
+}
+
+void evt_stats_finish(struct evt_stats *stats)
+{
+    if (stats->timed) {
+        stats->median = median_of(stats);
+        if (stats->skipped)
+            estimate_skipped(stats);
+        stats->mean = stats->total / (double)(stats->timed + stats->skipped);
+    }
+    g_clear_pointer(&stats->histogram, g_hash_table_unref);
+    g_clear_pointer(&stats->strata, g_hash_table_unref);
+}

@@ -1,0 +1,36 @@
+/* Statistics of the durations of like operations, some of which sampling may have skipped. */
+#ifndef EVT_ANALYSIS_STATS_H
+#define EVT_ANALYSIS_STATS_H
+
+#include <glib.h>
+
+#include "base/model.h"
+
+struct evt_stats {
+    int64_t count;   /* exact */
+    int64_t timed;   /* those with a duration, which alone give the median, minimum and maximum */
+    int64_t skipped; /* those whose durations are estimated */
+    double min;
+    double max;
+    /* Set by evt_stats_finish(). */
+    double total;
+    double total_error; /* half of a 95% interval; 0 if nothing was skipped */
+    double mean;
+    double median;
+    /* Private. */
+    GHashTable *histogram;
+    GHashTable *strata;
+};
+
+/* `stats` starts out zeroed. `duration_ns` counts only if the operation's flags say so. */
+void evt_stats_add(struct evt_stats *stats, const struct evt_op *op, int64_t duration_ns);
+
+/* Works out the remaining members, and frees the private ones. */
+void evt_stats_finish(struct evt_stats *stats);
+
+static inline bool evt_op_has_duration(const struct evt_op *op)
+{
+    return (op->flags & (EVT_FLAG_TIMED | EVT_FLAG_NEGATIVE)) == EVT_FLAG_TIMED;
+}
+
+#endif

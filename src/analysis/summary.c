@@ -1,0 +1,129 @@
+#include "analysis/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/caveats.h"
+
+struct builder {
+    struct evt_summary *summary;
+    GHashTable *by_name;
+    /* Spares hashing a long name for each launch; valid within one trace. */
+    GHashTable *by_address;
+    const struct evt_trace *trace;
+};
+
+void evt_tally_add(struct evt_tally *tally, const struct evt_item *item)
+{
+    tally->kinds[item->op.kind]++;
+    for (uint32_t flags = item->op.flags; flags; flags &= flags - 1)
+        tally->flags[__builtin_ctz(flags)]++;
+}
+
+static void free_group(void *group)
+{
+    g_free(((struct evt_group *)group)->name);
+    g_free(group);
+}
+
+static guint hash_group(const void *group)
+{
+    return g_str_hash(((const struct evt_group *)group)->name);
+}
+
+static gboolean equal_groups(const void *left, const void *right)
+{
+    const struct evt_group *a = left, *b = right;
+
+    return a->kind == b->kind && g_str_equal(a->name, b->name);
+}
+
+static struct evt_group *group_of(struct builder *builder, const struct evt_item *item)
+{
+    if (builder->trace != item->trace)
+        g_hash_table_remove_all(builder->by_address);
+    builder->trace = item->trace;
+
+    struct evt_group *group = g_hash_table_lookup(builder->by_address, item->name);
+
+    if (group && group->kind == item->op.kind)
+        return group;
+    group = g_hash_table_lookup(
+        builder->by_name, &(struct evt_group){.kind = item->op.kind, .name = (char *)item->name});
+    if (!group) {
+        group = g_new0(struct evt_group, 1);
+        group->kind = item->op.kind;
+        group->name = g_strdup(item->name);
+        g_hash_table_add(builder->by_name, group);
+        g_ptr_array_add(builder->summary->groups, group);
+    }
+    g_hash_table_insert(builder->by_address, (void *)item->name, group);
+    return group;
+}
+
+static void add_item(const struct evt_item *item, void *pointer)
+{
+    struct builder *builder = pointer;
+
+    evt_tally_add(&builder->summary->tally, item);
+    if (evt_kind_is_host(item->op.kind))
+        return;
+
+    struct evt_group *group = group_of(builder, item);
+
+    builder->summary->operations++;
+    evt_stats_add(&group->stats, &item->op, item->duration_ns);
+    group->bytes += (double)item->op.bytes;
+    group->upper_bounds += (item->op.flags & EVT_FLAG_UPPER_BOUND) != 0;
+    if (evt_op_has_duration(&item->op)) {
+        group->timed_bytes += (double)item->op.bytes;
+        group->timed_ns += (double)item->duration_ns;
+    }
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct evt_group *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->stats.total != b->stats.total)
+        return a->stats.total < b->stats.total ? 1 : -1;
+    return strcmp(a->name, b->name);
+}
+
+static void add_up(struct evt_summary *summary)
+{
+    for (guint i = 0; i < summary->groups->len; i++) {
+        struct evt_stats *stats = &((struct evt_group *)summary->groups->pdata[i])->stats;
+
+        evt_stats_finish(stats);
+        summary->total_ns += stats->total;
+        summary->total_error_ns = hypot(summary->total_error_ns, stats->total_error);
+    }
+    g_ptr_array_sort(summary->groups, compare_totals);
+    summary->complete = true;
+    for (guint i = 0; i < summary->recording->traces->len; i++)
+        summary->complete &= ((struct evt_trace *)summary->recording->traces->pdata[i])->complete;
+    summary->counts = evt_recording_counts(summary->recording);
+    summary->warnings = evt_caveats(summary->recording, &summary->tally);
+}
+
+struct evt_summary *evt_summary_new(const struct evt_recording *recording, bool mangled)
+{
+    struct evt_summary *summary = g_new0(struct evt_summary, 1);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(hash_group, equal_groups);
+    g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
+    struct builder builder = {summary, by_name, by_address, NULL};
+
+    summary->recording = recording;
+    summary->groups = g_ptr_array_new_with_free_func(free_group);
+    summary->tally.unreadable = evt_recording_each(recording, false, mangled, add_item, &builder);
+    add_up(summary);
+    return summary;
+}
+
+void evt_summary_free(struct evt_summary *summary)
+{
+    g_ptr_array_unref(summary->groups);
+    g_ptr_array_unref(summary->warnings);
+    g_free(summary);
+}

@@ -1,0 +1,139 @@
+#include "export/text.h"
+
+#include <string.h>
+
+void evt_put_json(FILE *out, const char *text)
+{
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+
+    putc_unlocked('"', out);
+    for (const char *at = mended ? mended : text; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            putc_unlocked('\\', out);
+        if ((unsigned char)*at < 0x20)
+            fprintf(out, "\\u%04x", (unsigned)*at);
+        else
+            putc_unlocked(*at, out);
+    }
+    putc_unlocked('"', out);
+}
+
+void evt_put_json_list(FILE *out, const GPtrArray *texts)
+{
+    fputc('[', out);
+    for (guint i = 0; i < texts->len; i++) {
+        fputs(i ? ", " : "", out);
+        evt_put_json(out, texts->pdata[i]);
+    }
+    fputc(']', out);
+}
+
+void evt_put_csv(FILE *out, const char *text)
+{
+    bool is_formula = *text && strchr("=+-@\t\r", *text);
+
+    if (!is_formula && !strpbrk(text, ",\"\r\n")) {
+        fputs(text, out);
+        return;
+    }
+    fputs(is_formula ? "\"'" : "\"", out);
+    for (; *text; text++) {
+        if (*text == '"')
+            putc_unlocked('"', out);
+        putc_unlocked(*text, out);
+    }
+    putc_unlocked('"', out);
+}
+
+void evt_put_plain(FILE *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        if (g_unichar_iscntrl(g_utf8_get_char(at)))
+            fputc('?', out);
+        else
+            fwrite(at, 1, (size_t)(g_utf8_next_char(at) - at), out);
+    }
+}
+
+static void drop_parameters(GString *name)
+{
+    int depth = 0;
+
+    if (!g_str_has_suffix(name->str, ")"))
+        return;
+    for (size_t i = name->len; i-- > 1;) {
+        depth += (name->str[i] == ')') - (name->str[i] == '(');
+        if (depth == 0) {
+            g_string_truncate(name, i);
+            return;
+        }
+    }
+}
+
+static GString *limit_templates(const char *name, int deepest)
+{
+    GString *result = g_string_new(NULL);
+    int depth = 0;
+
+    for (; *name; name++) {
+        depth -= *name == '>' && depth > 0;
+        if (depth <= deepest)
+            g_string_append_c(result, *name);
+        if (*name == '<' && depth++ == deepest)
+            g_string_append(result, "..");
+    }
+    return result;
+}
+
+/* "at::native::f<c10::Half>" becomes "f<Half>". */
+static void drop_namespaces(GString *name)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    size_t length = 0;
+
+    for (const char *at = name->str; *at; at++) {
+        if (g_str_has_prefix(at, anonymous)) {
+            at += strlen(anonymous) - 1;
+        } else if (at[0] == ':' && at[1] == ':') {
+            while (length > 0 &&
+                   (g_ascii_isalnum(name->str[length - 1]) || name->str[length - 1] == '_'))
+                length--;
+            at++;
+        } else {
+            name->str[length++] = *at;
+        }
+    }
+    g_string_truncate(name, length);
+}
+
+static bool fits(const char *text, size_t width)
+{
+    return (size_t)g_utf8_strlen(text, -1) <= width;
+}
+
+char *evt_shorten_name(const char *name, size_t width)
+{
+    if (fits(name, width))
+        return g_strdup(name);
+
+    GString *text = g_string_new(g_str_has_prefix(name, "void ") ? name + strlen("void ") : name);
+
+    drop_parameters(text);
+    if (!fits(text->str, width))
+        drop_namespaces(text);
+    /* The first level stays even if it is cut: it tells one generic kernel from another. */
+    for (int deepest = 3; deepest > 0 && !fits(text->str, width); deepest--) {
+        GString *shorter = limit_templates(text->str, deepest);
+
+        g_string_free(text, TRUE);
+        text = shorter;
+    }
+    if (!fits(text->str, width)) {
+        const char *end = g_utf8_offset_to_pointer(text->str, (glong)width - 2);
+
+        g_string_append(g_string_truncate(text, (size_t)(end - text->str)), "..");
+    }
+    return g_string_free(text, FALSE);
+}

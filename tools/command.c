@@ -1,0 +1,112 @@
+#include "command.h"
+
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include "export/text.h"
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fputs("evtrace: ", stderr);
+    evt_put_plain(stderr, text);
+    fputc('\n', stderr);
+    return status;
+}
+
+/* GOption keeps a "--" if an operand after it begins with a dash. */
+static void drop_separator(char **argv)
+{
+    if (g_strcmp0(argv[1], "--") != 0)
+        return;
+    g_free(argv[1]);
+    for (; argv[1]; argv++)
+        argv[1] = argv[2];
+}
+
+bool parse_options(char ***argv, const char *operands, const char *summary,
+                   const GOptionEntry *entries, bool stop_at_operand)
+{
+    g_autofree char *name = g_strconcat("evtrace ", (*argv)[0], NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GError) error = NULL;
+    gboolean help = FALSE;
+
+    g_option_context_set_help_enabled(context, FALSE); /* its text depends on the locale */
+    g_option_context_set_strict_posix(context, stop_at_operand);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_add_main_entries(
+        context, (GOptionEntry[]){{"help", 'h', 0, G_OPTION_ARG_NONE, &help, NULL, NULL}, {0}},
+        NULL);
+    if (!g_option_context_parse_strv(context, argv, &error))
+        return !complain(EXIT_USAGE, "%s; see '%s --help'", error->message, name);
+    if (!help) {
+        drop_separator(*argv);
+        return true;
+    }
+    printf("Usage: %s [OPTION...] %s\n\n%s\n\n", name, operands, summary);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        g_autofree char *flag = g_strdup_printf(
+            "--%s %s", entry->long_name, entry->arg_description ? entry->arg_description : "");
+
+        printf(entry->short_name ? "  -%c, " : "      ", entry->short_name);
+        printf("%-23s %s\n", flag, entry->description);
+    }
+    exit(EXIT_DONE);
+}
+
+void allow_many_files(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct evt_recording *open_recording(char *const *paths, const char *run, int *status)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!paths[0]) {
+        *status =
+            complain(EXIT_USAGE, "name a .evt file, or the folder that 'evtrace record' wrote");
+        return NULL;
+    }
+
+    allow_many_files();
+
+    struct evt_recording *recording = evt_recording_open(paths, run, &error);
+
+    if (recording && recording->traces->len)
+        return recording;
+    if (!recording || recording->notes->len)
+        *status = complain(EXIT_FAILED, "%s",
+                           recording ? (char *)recording->notes->pdata[0] : error->message);
+    else
+        *status =
+            complain(EXIT_FAILED, "%s holds no trace%s%s; 'evtrace record -o DIR' writes them",
+                     paths[0], run ? " of run " : "", run ? run : "");
+    if (recording)
+        evt_recording_free(recording);
+    return NULL;
+}
+
+size_t terminal_width(FILE *out)
+{
+    struct winsize size;
+    guint64 columns;
+
+    if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        return size.ws_col;
+    if (getenv("COLUMNS") &&
+        g_ascii_string_to_unsigned(getenv("COLUMNS"), 10, 1, 9999, &columns, NULL))
+        return columns;
+    return 140;
+}

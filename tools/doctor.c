@@ -1,0 +1,234 @@
+/* evtrace doctor */
+
+#include "base/options.h"
+#include "command.h"
+#include "examine.h"
+#include "facts.h"
+#include "hooks/cupti_find.h"
+#include "output.h"
+
+struct problem {
+    char *what;
+    const char *cure;
+};
+
+struct doctor {
+    struct facts facts;
+    GArray *problems;
+};
+
+static const struct {
+    const char *variable;
+    const char *value; /* NULL: any */
+    const char *effect;
+    const char *cure;
+} settings[] = {
+    {"CUDA_LAUNCH_BLOCKING", "1",
+     "every launch waits for its kernel, so durations are upper bounds", "unset it"},
+    {"CUDA_DEVICE_MAX_CONNECTIONS", "1", "events stop streams from overlapping",
+     "unset it, or record with --sample 64"},
+    {"CUDA_MPS_PIPE_DIRECTORY", NULL,
+     "other MPS clients' kernels can delay yours inside their events",
+     "profile while the GPU has no other client"},
+    {"CUDA_INJECTION64_PATH", NULL,
+     "another tool is injected, and may hold CUPTI's subscriber slot",
+     "unset it, or record with --hook preload"},
+};
+
+static void add_problem(struct doctor *doctor, char *what, const char *cure)
+{
+    g_array_append_vals(doctor->problems, &(struct problem){what, cure}, 1);
+}
+
+static void check_settings(struct doctor *doctor)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        const char *value = g_getenv(settings[i].variable);
+
+        if (value && *value && (!settings[i].value || g_str_equal(value, settings[i].value)))
+            add_problem(
+                doctor,
+                g_strdup_printf("%s=%s: %s", settings[i].variable, value, settings[i].effect),
+                settings[i].cure);
+    }
+}
+
+static void check_host_clock(struct doctor *doctor)
+{
+    g_autofree char *source = NULL;
+
+    if (!g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                             &source, NULL, NULL))
+        source = g_strdup("unknown");
+    facts_text(&doctor->facts, "host_clock", g_strstrip(source));
+    if (g_strv_contains((const char *[]){"hpet", "acpi_pm", "jiffies", "xen", NULL}, source))
+        add_problem(doctor,
+                    g_strdup_printf("the host's clock source, %s, is slow or coarse", source),
+                    "switch the kernel's clocksource to tsc");
+}
+
+static bool check_driver(struct doctor *doctor)
+{
+    struct examination found;
+
+    examine(&found, NULL);
+    facts_text(&doctor->facts, "driver", found.driver ? found.driver : "none");
+    facts_texts(&doctor->facts, "gpus", found.gpus);
+    if (found.failure)
+        add_problem(doctor, g_strdup(found.failure),
+                    found.driver
+                        ? "check that nvidia-smi works, and CUDA_VISIBLE_DEVICES"
+                        : "install the NVIDIA driver, or start the container with --gpus all");
+    if (found.confidential)
+        add_problem(doctor,
+                    g_strdup("confidential computing is on, and event times are unreliable"),
+                    "profile on a machine where it is off");
+
+    bool works = !found.failure;
+
+    examination_clear(&found);
+    return works;
+}
+
+static void check_library(struct doctor *doctor)
+{
+    const char *choice = g_getenv("EVTRACE_CUPTI");
+    g_autofree char *why_not = NULL;
+    g_autofree char *path = evt_cupti_find(choice && *choice ? choice : NULL, &why_not);
+
+    facts_text(&doctor->facts, "libcupti", path ? path : "none");
+}
+
+static void put_calibration(struct doctor *doctor, const struct evt_trace *trace)
+{
+    g_autoptr(GPtrArray) contexts = evt_trace_list(trace, EVT_RECORD_CONTEXT);
+
+    facts_open(&doctor->facts, "calibration", '[');
+    for (guint i = 0; i < contexts->len; i++) {
+        const struct evt_context_info *context = contexts->pdata[i];
+
+        facts_open(&doctor->facts, NULL, '{');
+        facts_number(&doctor->facts, "gpu", context->device);
+        facts_bias(&doctor->facts, &context->bias);
+        facts_close(&doctor->facts, '}');
+    }
+    facts_close(&doctor->facts, ']');
+    for (guint i = 0; i < trace->warnings->len; i++)
+        add_problem(
+            doctor,
+            g_strdup_printf("%s hook: %s", trace->process.hook, (char *)trace->warnings->pdata[i]),
+            "if the GPU is busy, try again when it is idle; else use the other hook");
+}
+
+/* Returns why the hook does not work, or NULL. */
+static const char *judge(const struct examination *found, const struct evt_trace *trace)
+{
+    if (trace && g_str_equal(trace->process.hook, "none"))
+        return trace->process.hook_reason;
+    if (found->failure || !trace)
+        return found->failure ? found->failure : "the probe left no trace";
+
+    struct evt_summary *summary = evt_summary_new(found->recording, true);
+    int64_t timed = evt_tally_flagged(&summary->tally, EVT_FLAG_TIMED) -
+                    evt_tally_flagged(&summary->tally, EVT_FLAG_NEGATIVE);
+
+    evt_summary_free(summary);
+    return timed == found->gpus->len ? NULL : "the probe's operations were not all timed";
+}
+
+static bool check_hook(struct doctor *doctor, const char *hook, const char *cure)
+{
+    struct examination found;
+
+    examine(&found, hook);
+
+    const struct evt_trace *trace = found.recording ? found.recording->traces->pdata[0] : NULL;
+    const char *failure = judge(&found, trace);
+    bool crashed = found.failure && g_str_has_prefix(found.failure, "the probe crashed");
+
+    facts_open(&doctor->facts, hook, '{');
+    facts_truth(&doctor->facts, "works", !failure);
+    if (failure) {
+        facts_text(&doctor->facts, "reason", failure);
+        add_problem(doctor, g_strdup_printf("the %s hook does not work: %s", hook, failure),
+                    crashed ? "name the other hook with --hook" : cure);
+    } else {
+        put_calibration(doctor, trace);
+    }
+    facts_close(&doctor->facts, '}');
+    examination_clear(&found);
+    return !failure;
+}
+
+static void put_problems(struct doctor *doctor)
+{
+    if (!doctor->facts.json && doctor->problems->len == 0) {
+        facts_text(&doctor->facts, "problems", "none");
+        return;
+    }
+    facts_open(&doctor->facts, "problems", '[');
+    for (guint i = 0; i < doctor->problems->len; i++) {
+        struct problem *problem = &g_array_index(doctor->problems, struct problem, i);
+
+        facts_open(&doctor->facts, NULL, '{');
+        facts_text(&doctor->facts, "problem", problem->what);
+        facts_text(&doctor->facts, "cure", problem->cure);
+        facts_close(&doctor->facts, '}');
+        g_free(problem->what);
+    }
+    facts_close(&doctor->facts, ']');
+}
+
+static bool check_machine(struct doctor *doctor)
+{
+    bool has_gpu = check_driver(doctor), can_trace = false;
+
+    check_library(doctor);
+    check_host_clock(doctor);
+    check_settings(doctor);
+    if (has_gpu || doctor->facts.json)
+        facts_open(&doctor->facts, "hooks", '{');
+    if (has_gpu) {
+        can_trace |= check_hook(doctor, "cupti",
+                                "none is needed: 'evtrace record' then preloads; "
+                                "--cupti FILE names another libcupti");
+        can_trace |= check_hook(doctor, "preload", "record with --hook cupti");
+    }
+    if (has_gpu || doctor->facts.json)
+        facts_close(&doctor->facts, '}');
+    facts_truth(&doctor->facts, "can_trace", can_trace);
+    put_problems(doctor);
+    return can_trace;
+}
+
+int run_doctor(char ***argv)
+{
+    gboolean json = FALSE;
+    const GOptionEntry entries[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+                                    {0}};
+    struct output output;
+
+    if (!parse_options(argv, "",
+                       "Checks the driver, the GPUs and each hook, and says what to do "
+                       "about each problem.\nExits with 1 if no hook works.",
+                       entries, false))
+        return EXIT_USAGE;
+    if ((*argv)[1])
+        return complain(EXIT_USAGE, "'%s' is not an option; see 'evtrace doctor --help'",
+                        (*argv)[1]);
+    /* A window or a filter would hide the probe's work. */
+    for (const struct evt_option *option = evt_option_table; option->flag; option++)
+        if (!g_str_equal(option->flag, "cupti"))
+            g_unsetenv(option->variable);
+    output_open(&output, NULL);
+
+    g_autoptr(GArray) problems = g_array_new(FALSE, FALSE, sizeof(struct problem));
+    struct doctor doctor = {{.out = output.file, .json = json}, problems};
+
+    facts_open(&doctor.facts, NULL, '{');
+
+    bool can_trace = check_machine(&doctor);
+
+    facts_close(&doctor.facts, '}');
+    return output_close(&output) && can_trace ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,118 @@
+/* evtrace info */
+#include "analysis/summary.h"
+#include "command.h"
+#include "facts.h"
+#include "output.h"
+
+static void put_context(struct facts *facts, const struct evt_trace *trace,
+                        const struct evt_context_info *context)
+{
+    const struct evt_device_info *device =
+        evt_trace_find(trace, EVT_RECORD_DEVICE, context->device);
+
+    facts_open(facts, NULL, '{');
+    facts_number(facts, "context", context->id);
+    facts_number(facts, "device", context->device);
+    if (device) {
+        facts_text(facts, "name", device->name);
+        facts_text(facts, "uuid", device->uuid);
+        facts_number(facts, "driver_version", device->driver_version);
+    }
+    facts_bias(facts, &context->bias);
+    facts_close(facts, '}');
+}
+
+static void put_process(struct facts *facts, const struct evt_trace *trace)
+{
+    const struct evt_process_info *process = &trace->process;
+    g_autoptr(GPtrArray) contexts = evt_trace_list(trace, EVT_RECORD_CONTEXT);
+
+    facts_open(facts, NULL, '{');
+    facts_text(facts, "file", trace->path);
+    facts_number(facts, "file_bytes", trace->file.size);
+    facts_number(facts, "format", trace->file.header.major);
+    facts_text(facts, "written_by", process->version);
+    facts_text(facts, "run", process->run);
+    facts_text(facts, "host", process->host);
+    facts_text(facts, "program", process->program);
+    facts_number(facts, "pid", process->pid);
+    facts_truth(facts, "complete", trace->complete);
+    facts_text(facts, "hook", process->hook);
+    facts_text(facts, "hook_reason", process->hook_reason);
+    facts_text(facts, "options", process->options);
+    facts_open(facts, "contexts", '[');
+    for (guint i = 0; i < contexts->len; i++)
+        put_context(facts, trace, contexts->pdata[i]);
+    facts_close(facts, ']');
+    facts_close(facts, '}');
+}
+
+static const char *common_hook(const struct evt_recording *recording)
+{
+    const struct evt_trace *first = recording->traces->pdata[0];
+
+    for (guint i = 1; i < recording->traces->len; i++)
+        if (!g_str_equal(((struct evt_trace *)recording->traces->pdata[i])->process.hook,
+                         first->process.hook))
+            return "mixed";
+    return first->process.hook;
+}
+
+static void put_info(struct facts *facts, const struct evt_summary *summary)
+{
+    const struct evt_recording *recording = summary->recording;
+    const struct evt_tally *tally = &summary->tally;
+
+    facts_open(facts, NULL, '{');
+    facts_truth(facts, "complete", summary->complete);
+    facts_text(facts, "hook", common_hook(recording));
+    facts_number(facts, "start_unix_ns", recording->origin_unix_ns);
+    facts_number(facts, "operations", summary->operations);
+    facts_number(facts, "kernels", tally->kinds[EVT_KIND_KERNEL]);
+    facts_number(facts, "memcpys", tally->kinds[EVT_KIND_MEMCPY]);
+    facts_number(facts, "memsets", tally->kinds[EVT_KIND_MEMSET]);
+    facts_number(facts, "graphs", tally->kinds[EVT_KIND_GRAPH]);
+    facts_number(facts, "syncs", tally->kinds[EVT_KIND_SYNC]);
+    facts_number(facts, "ranges", tally->kinds[EVT_KIND_RANGE]);
+    facts_number(facts, "skipped", evt_tally_flagged(tally, EVT_FLAG_SKIPPED));
+    facts_number(facts, "unfinished", evt_tally_flagged(tally, EVT_FLAG_UNFINISHED));
+    facts_number(facts, "captured", summary->counts.captured);
+    facts_number(facts, "filtered", summary->counts.filtered);
+    facts_number(facts, "dropped", summary->counts.dropped);
+    facts_texts(facts, "warnings", summary->warnings);
+    facts_open(facts, "processes", '[');
+    for (guint i = 0; i < recording->traces->len; i++)
+        put_process(facts, recording->traces->pdata[i]);
+    facts_close(facts, ']');
+    facts_close(facts, '}');
+}
+
+int run_info(char ***argv)
+{
+    g_autofree char *run = NULL;
+    gboolean json = FALSE;
+    int status = EXIT_FAILED;
+    const GOptionEntry entries[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+        RUN_OPTION(&run),
+        {0},
+    };
+
+    if (!parse_options(argv, "TRACE...", "Says what traces hold, and whether they are whole.",
+                       entries, false))
+        return EXIT_USAGE;
+
+    struct evt_recording *recording = open_recording(*argv + 1, run, &status);
+    struct output output;
+
+    if (!recording)
+        return status;
+
+    struct evt_summary *summary = evt_summary_new(recording, true);
+
+    output_open(&output, NULL);
+    put_info(&(struct facts){.out = output.file, .json = json}, summary);
+    evt_summary_free(summary);
+    evt_recording_free(recording);
+    return output_close(&output) ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,48 @@
+
+#include "command.h"
+#include "evtrace.h"
+
+static const struct {
+    const char *name;
+    int (*run)(char ***argv);
+    const char *summary; /* NULL: for evtrace's own use */
+} commands[] = {
+    {"record", run_record, "trace a command and its children, and print a summary"},
+    {"report", run_report, "summarize the kernels and copies of a trace"},
+    {"export", run_export, "write a trace as a timeline for Perfetto, or as CSV"},
+    {"info", run_info, "say what a trace holds, and whether it is whole"},
+    {"env", run_env, "print the variables that trace without 'record'"},
+    {"doctor", run_doctor, "check what works on this machine"},
+    {"probe", run_probe, NULL},
+};
+
+static int print_help(void)
+{
+    puts("Usage: evtrace COMMAND [OPTION...]\n\n"
+         "A GPU profiler for CUDA programs that needs no CUPTI activity API.\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i].summary)
+            printf("  %-8s %s\n", commands[i].name, commands[i].summary);
+    puts("\nStart with:  evtrace record -- python3 train.py\n"
+         "'evtrace COMMAND --help' lists a command's options; --version prints the version.");
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return complain(EXIT_USAGE, "no command was given; see 'evtrace --help'");
+    if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h") ||
+        g_str_equal(argv[1], "help"))
+        return print_help();
+    if (g_str_equal(argv[1], "--version"))
+        return puts("evtrace " EVTRACE_VERSION) < 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(argv[1], commands[i].name)) {
+            g_auto(GStrv) arguments = g_strdupv(argv + 1);
+
+            return commands[i].run(&arguments);
+        }
+    }
+    return complain(EXIT_USAGE, "'%s' is not a command; see 'evtrace --help'", argv[1]);
+}

@@ -1,0 +1,74 @@
+#include "output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command.h"
+
+static bool is_trace(const char *path)
+{
+    char magic[sizeof EVT_FILE_MAGIC] = "";
+    FILE *file = fopen(path, "re");
+    bool matches =
+        file && fread(magic, sizeof magic - 1, 1, file) == 1 && g_str_equal(magic, EVT_FILE_MAGIC);
+
+    if (file)
+        fclose(file);
+    return matches;
+}
+
+static bool fail(struct output *output)
+{
+    complain(EXIT_FAILED, "cannot write %s: %s; name another file with -o", output->path,
+             strerror(errno));
+    if (output->temporary)
+        unlink(output->temporary);
+    g_free(output->temporary);
+    free(output->target);
+    return false;
+}
+
+bool output_open(struct output *output, const char *path)
+{
+    struct stat status;
+
+    *output = (struct output){.file = stdout, .path = "the standard output"};
+    if (!path || g_str_equal(path, "-"))
+        return true;
+    output->path = path;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        output->file = fopen(path, "we");
+        return output->file || fail(output);
+    }
+    if (is_trace(path))
+        return !complain(EXIT_FAILED, "%s is a trace, and is kept; name another file with -o",
+                         path);
+    output->target = realpath(path, NULL);
+    output->temporary = g_strconcat(output->target ? output->target : path, ".XXXXXX", NULL);
+
+    int fd = g_mkstemp_full(output->temporary, O_WRONLY | O_CLOEXEC, 0666);
+
+    output->file = fd < 0 ? NULL : fdopen(fd, "w");
+    return output->file || fail(output);
+}
+
+bool output_close(struct output *output)
+{
+    bool written = fflush(output->file) == 0 && !ferror(output->file);
+    int cause = errno;
+
+    if (output->file != stdout && fclose(output->file) != 0)
+        return fail(output);
+    errno = cause;
+    if (!written ||
+        (output->temporary &&
+         rename(output->temporary, output->target ? output->target : output->path) != 0))
+        return fail(output);
+    g_free(output->temporary);
+    free(output->target);
+    return true;
+}

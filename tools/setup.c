@@ -1,0 +1,185 @@
+#include "setup.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "hooks/interface.h"
+
+#define INJECTION "CUDA_INJECTION64_PATH"
+
+const char *const setup_variables[] = {EVT_LIBRARY_VARIABLE, INJECTION, "LD_PRELOAD", NULL};
+
+static bool export_values(const struct evt_option *option, char **values)
+{
+    g_autofree char *joined = option->joiner ? g_strjoinv((char[]){option->joiner, '\0'}, values)
+                                             : g_strdup(values[g_strv_length(values) - 1]);
+
+    if (!*joined)
+        return !complain(EXIT_USAGE, "--%s cannot be empty; give %s", option->flag,
+                         option->argument);
+    return g_setenv(option->variable, joined, TRUE);
+}
+
+bool setup_parse(char ***argv, const char *operands, const char *summary, const GOptionEntry *extra)
+{
+    size_t count = 0;
+
+    while (evt_option_table[count].flag)
+        count++;
+
+    g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 2);
+    g_autofree char ***values = g_new0(char **, count + 1);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct evt_option *option = &evt_option_table[i];
+
+        entries[i] = (GOptionEntry){option->flag,
+                                    g_str_equal(option->flag, "output") ? 'o' : 0,
+                                    0,
+                                    G_OPTION_ARG_FILENAME_ARRAY,
+                                    &values[i],
+                                    option->help,
+                                    option->argument};
+    }
+    if (extra)
+        entries[count] = *extra;
+
+    bool parsed = parse_options(argv, operands, summary, entries, true);
+
+    for (size_t i = 0; i < count; i++) {
+        if (parsed && values[i])
+            parsed = export_values(&evt_option_table[i], values[i]);
+        g_strfreev(values[i]);
+    }
+    return parsed;
+}
+
+/* The libraries lie in ../lib, so that the whole tree can be moved. */
+static char *find_library(const char *name)
+{
+    g_autofree char *command = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *relative = g_build_filename(command ? command : "", "../../lib", name, NULL);
+    char *path = g_canonicalize_filename(relative, NULL);
+
+    if (access(path, R_OK) == 0)
+        return path;
+    complain(EXIT_FAILED, "%s is missing; keep bin/ and lib/ side by side, or run 'make'", path);
+    g_free(path);
+    return NULL;
+}
+
+/* LD_PRELOAD has no way to quote its separators, but it also takes names from the library path. */
+static void add_preload(const char *path)
+{
+    const char *own = g_getenv("LD_PRELOAD");
+
+    if (strchr(path, ' ')) {
+        g_autofree char *folder = g_path_get_dirname(path);
+        const char *search = g_getenv("LD_LIBRARY_PATH");
+        g_autofree char *longer = g_strjoin(":", search && *search ? search : folder, folder, NULL);
+
+        g_setenv("LD_LIBRARY_PATH", longer, TRUE);
+        path = EVT_PRELOAD_SONAME;
+    }
+
+    g_autofree char *list = own && *own ? g_strconcat(own, ":", path, NULL) : g_strdup(path);
+
+    if (!own || !strstr(own, path))
+        g_setenv("LD_PRELOAD", list, TRUE);
+}
+
+static int add_libraries(enum evt_hook hook)
+{
+    g_autofree char *core = find_library(EVT_CORE_SONAME);
+    g_autofree char *preload = core ? find_library(EVT_PRELOAD_SONAME) : NULL;
+    const char *injected = g_getenv(INJECTION);
+    /* The variable holds one library. If it is another tool's, the wrappers load the core. */
+    bool taken = injected && *injected && !g_str_has_suffix(injected, EVT_CORE_SONAME);
+
+    if (!preload)
+        return EXIT_FAILED;
+    if (strchr(preload, ':'))
+        return complain(EXIT_FAILED, "%s cannot be preloaded; move it to a path without ':'",
+                        preload);
+    g_setenv(EVT_LIBRARY_VARIABLE, core, TRUE);
+    if (hook != EVT_HOOK_PRELOAD && !taken)
+        g_setenv(INJECTION, core, TRUE);
+    if (hook != EVT_HOOK_CUPTI || taken)
+        add_preload(preload);
+    return EXIT_DONE;
+}
+
+static void name_run(void)
+{
+    char stamp[32];
+    time_t now = time(NULL);
+    struct tm parts;
+
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+
+    g_autofree char *name = g_strdup_printf("%s-%04x", stamp, g_random_int() & 0xffff);
+
+    g_setenv("EVTRACE_RUN", name, TRUE);
+}
+
+int setup_libraries(void)
+{
+    struct evt_options options;
+    g_autofree char *complaint = evt_options_from_environment(&options);
+    int status = complaint ? complain(EXIT_USAGE, "%s", complaint) : add_libraries(options.hook);
+
+    if (!options.run)
+        name_run();
+    if (options.cupti && !g_str_equal(options.cupti, "none")) {
+        g_autofree char *absolute = g_canonicalize_filename(options.cupti, NULL);
+
+        g_setenv("EVTRACE_CUPTI", absolute, TRUE);
+    }
+    evt_options_clear(&options);
+    return status;
+}
+
+static char *create_numbered_folder(void)
+{
+    for (int number = 1;; number++) {
+        char *name = g_strdup_printf("evtrace-%d", number);
+
+        if (mkdir(name, 0777) == 0 || errno != EEXIST)
+            return name;
+        g_free(name);
+    }
+}
+
+/* access() says yes to root even where no file can be made. */
+static bool is_writable(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, ".evtrace-XXXXXX", NULL);
+    int fd = g_mkstemp(path);
+
+    if (fd < 0)
+        return false;
+    close(fd);
+    unlink(path);
+    return true;
+}
+
+char *setup_folder(bool *created)
+{
+    const char *given = g_getenv("EVTRACE_OUTPUT");
+
+    *created = !given || !*given;
+
+    g_autofree char *folder = *created ? create_numbered_folder() : g_strdup(given);
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+
+    if (g_mkdir_with_parents(absolute, 0777) != 0 || !is_writable(absolute)) {
+        complain(EXIT_FAILED, "cannot write to %s: %s; name another folder with -o", folder,
+                 strerror(errno));
+        return NULL;
+    }
+    g_setenv("EVTRACE_OUTPUT", absolute, TRUE);
+    return g_steal_pointer(&folder);
+}
