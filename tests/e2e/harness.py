@@ -1,0 +1,168 @@
+"""Runs programs under evtrace, on the simulator or on a GPU, and reads what comes out."""
+
+import csv
+import functools
+import io
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("BUILD", "build")).resolve()
+EVTRACE = BUILD / "bin/evtrace"
+SCENARIO = BUILD / "tests/scenario"
+REFERENCE = BUILD / "tests/libreference.so"
+SIM = BUILD / "sim"
+SIM_CUPTI = SIM / "cupti/libcupti.so.13"
+HOOKS = ("cupti", "preload")
+NUMBERS = """start_ns duration_ns raw_duration_ns device context stream pid tid correlation bytes
+call_start_ns call_end_ns registers static_shared dynamic_shared""".split()
+
+csv.field_size_limit(1 << 24)
+
+
+def clean_environment():
+    return {k: v for k, v in os.environ.items() if not k.startswith(("EVTRACE_", "SIM_"))}
+
+
+def simulator(version=13000):
+    return {"LD_LIBRARY_PATH": f"{SIM}/{version}:{SIM}/cupti"}
+
+
+def run(*command, env=None, timeout=300, **options):
+    return subprocess.run(
+        [str(word) if not isinstance(word, bytes) else word for word in command],
+        env={**clean_environment(), **{k: str(v) for k, v in (env or {}).items()}},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+
+
+@functools.cache
+def has_gpu():
+    return run(SCENARIO, "no_work").returncode == 0
+
+
+def evtrace(*arguments):
+    result = run(EVTRACE, *arguments)
+    if result.returncode:
+        raise AssertionError(f"evtrace {arguments} gave {result.returncode}: {result.stderr}")
+    return result.stdout
+
+
+def read_rows(path, *options):
+    """The operations of a trace, in launch order."""
+    text = evtrace("export", "--format", "csv", "-o", "-", *options, path)
+    rows = list(csv.DictReader(io.StringIO(text, newline="")))
+    for row in rows:
+        row.update({key: int(row[key]) if row[key] else None for key in NUMBERS})
+        row["flags"] = set(row["flags"].split("|")) - {""}
+    return sorted(rows, key=lambda row: (row["pid"], row["correlation"]))
+
+
+class Trace:
+    def __init__(self, folder, result):
+        self.folder = folder
+        self.status, self.stdout, self.stderr = result.returncode, result.stdout, result.stderr
+
+    @functools.cached_property
+    def rows(self):
+        return read_rows(self.folder)
+
+    @functools.cached_property
+    def info(self):
+        return json.loads(evtrace("info", "--json", self.folder))
+
+    @property
+    def names(self):
+        return [row["name"] for row in self.rows]
+
+    def named(self, name):
+        return [row for row in self.rows if row["name"] == name]
+
+
+class Case(unittest.TestCase):
+    """Runs on the simulator with the default hook, unless `everywhere` makes variants of it."""
+
+    hook = "auto"
+    on_gpu = False
+
+    def setUp(self):
+        if self.on_gpu and not has_gpu():
+            self.skipTest("needs a GPU")
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.scratch = Path(scratch.name)
+
+    def environment(self, extra=None):
+        return {**({} if self.on_gpu else simulator()), **(extra or {})}
+
+    def new_path(self):
+        return Path(tempfile.mkdtemp(dir=self.scratch)) / "out"
+
+    def record_command(self, *command, options=(), env=None, status=0):
+        folder = self.new_path()
+        result = run(
+            *(EVTRACE, "record", "-o", folder, "--hook", self.hook, *options, "--", *command),
+            env=self.environment(env),
+        )
+        self.assertEqual(result.returncode, status, result.stderr)
+        return Trace(folder, result)
+
+    def record(self, *scenario, **settings):
+        return self.record_command(SCENARIO, *scenario, **settings)
+
+    def record_unharmed(self, *scenario, env=None, options=()):
+        """Also checks that the program prints and exits as it does untraced."""
+        bare = run(SCENARIO, *scenario, env=self.environment(env))
+        status = bare.returncode if bare.returncode >= 0 else 128 - bare.returncode
+        self.assertNotIn(status, (2, 3), bare.stderr)
+        trace = self.record(*scenario, env=env, options=options, status=status)
+        self.assertEqual(trace.stdout, bare.stdout)
+        return trace
+
+    def reference_settings(self):
+        """A path, and the variables that have the reference written there."""
+        if self.on_gpu and not REFERENCE.exists():
+            self.skipTest("needs libcupti for the reference")
+        path = self.new_path()
+        injection = {"CUDA_INJECTION64_PATH": REFERENCE} if self.on_gpu else {}
+        return path, {"REFERENCE_CSV": path, **injection}
+
+    def assert_whole(self, trace):
+        self.assertTrue(trace.info["complete"])
+        self.assertEqual((trace.info["dropped"], trace.info["unfinished"]), (0, 0))
+        self.assert_ordered(trace.rows)
+
+    def assert_ordered(self, rows):
+        """No operation starts before its launch, or before the last one of its stream has ended."""
+        ends = {}
+        for row in sorted((r for r in rows if r["duration_ns"]), key=lambda r: r["start_ns"]):
+            stream = row["pid"], row["stream"]
+            self.assertGreaterEqual(row["start_ns"], row["call_start_ns"], row)
+            self.assertGreaterEqual(row["start_ns"], ends.get(stream, 0), row)
+            ends[stream] = row["start_ns"] + row["duration_ns"]
+
+
+def variants(*places, hooks=HOOKS):
+    """Replaces a test class with one for each hook and each of "sim" and "gpu"."""
+
+    def decorate(base):
+        module = vars(__import__(base.__module__))
+        for place in places:
+            for hook in hooks:
+                name = f"{base.__name__}_{place}_{hook}"
+                members = {"hook": hook, "on_gpu": place == "gpu", "__module__": base.__module__}
+                module[name] = type(name, (base,), members)
+
+    return decorate
+
+
+everywhere = variants("sim", "gpu")

@@ -1,0 +1,62 @@
+"""Durations and starts beside the reference: the activity API on a GPU, the model's own times on
+the simulator."""
+
+import statistics
+
+import compare
+from harness import SCENARIO, Case, everywhere, read_rows, run
+
+MIB = 1 << 20
+
+
+@everywhere
+class Accuracy(Case):
+    def pairs_of_two_runs(self, *scenario, options=()):
+        """The activity API slows kernels that it traces, so it gets a run of its own."""
+        path, env = self.reference_settings()
+        self.assertEqual(run(SCENARIO, *scenario, env=self.environment(env)).returncode, 0)
+        trace = self.record(*scenario, options=options)
+        self.assert_whole(trace)
+        return compare.pair_up(trace.rows, compare.read_reference(path))
+
+    def check_spins(self, boundaries):
+        pairs = self.pairs_of_two_runs("spins", options=("--boundaries", boundaries))
+        groups = compare.grouped(pairs, lambda row: row["name"])
+        del groups["plug"]
+        self.assertEqual(len(groups), 8)
+        for name, group in groups.items():
+            score = compare.score(group)
+            self.assertLessEqual(score.median_ns, 500, (name, score))
+            self.assertLessEqual(score.p95_ns, 2000, (name, score))
+            self.assertGreater(compare.score(group, "raw_duration_ns").median_ns, 2000, name)
+        shared = sum("shared_start" in ours["flags"] for ours, _ in pairs)
+        self.assertEqual(shared > len(pairs) / 2, boundaries == "shared")
+
+    def test_spins_with_shared_boundaries(self):
+        self.check_spins("shared")
+
+    def test_spins_with_pairs(self):
+        self.check_spins("pairs")
+
+    def test_copies(self):
+        pairs = [p for p in self.pairs_of_two_runs("copies") if (p[0]["bytes"] or 0) >= MIB]
+        groups = compare.grouped(pairs, lambda row: (row["annotation"], row["bytes"]))
+        self.assertEqual(len(groups), 5 * 4 * 3)
+        for key, group in groups.items():
+            ours, theirs = (statistics.median(p[i]["duration_ns"] for p in group) for i in (0, 1))
+            if key[0].startswith("pageable"):
+                self.assertTrue(all("upper_bound" in row["flags"] for row, _ in group), key)
+                self.assertGreater(ours, 0.95 * theirs, key)
+            else:
+                self.assertAlmostEqual(ours, theirs, delta=max(3000, theirs / 20), msg=key)
+
+    def test_lazy_loading_does_not_inflate_a_first_launch(self):
+        self.assertLessEqual(compare.score(self.pairs_of_two_runs("first_launches")).median_ns, 2000)
+
+    def test_starts(self):
+        path, env = self.reference_settings()
+        trace = self.record("spins", env=env)
+        pairs = compare.pair_up(read_rows(trace.folder), compare.read_reference(path))
+        clean = [p for p in pairs if not p[0]["flags"] & {"estimated", "upper_bound"}]
+        self.assertGreater(len(clean), 0.95 * len(pairs))
+        self.assertLessEqual(compare.percentile(compare.start_errors(clean), 0.99), 10000)

@@ -1,0 +1,160 @@
+"""What the trace says about each kind of call."""
+
+import collections
+import re
+import statistics
+
+from harness import ROOT, Case, everywhere, simulator, variants
+
+DEFAULT_STREAMS = ("legacy", "own")
+
+
+def table_of_work():
+    """The symbols of the call table that queue work, up to CUDA 13.0."""
+    text = (ROOT / "src/driver/calls.def").read_text().split("/* Host spans */")[0]
+    symbols = set()
+    for symbol, twin in re.findall(r"^CALL\((\w+), (\w+)", text, re.MULTILINE):
+        if "WithAttributes" not in symbol and symbol != "cuLaunchHostFunc_v2":
+            symbols |= {symbol} if twin == "none" else {symbol, f"{symbol}_{twin}"}
+    return symbols
+
+
+def detail(row):
+    if row["kind"] == "kernel":
+        return f"{row['grid']}/{row['block']}/{row['dynamic_shared']}"
+    return f"{row['source']}>{row['destination']}"
+
+
+@everywhere
+class Calls(Case):
+    def test_every_call_is_recorded_once_and_described(self):
+        trace = self.record_unharmed("every_call", "" if self.on_gpu else "simulated")
+        wanted = [line.split() for line in trace.stdout.splitlines() if not line.startswith("#")]
+        got = [[r["call"], r["kind"], str(r["bytes"] or 0), detail(r)] for r in trace.rows]
+        self.assertEqual(got, [[*line[:3], line[4]] for line in wanted])
+        streams = {(line[3], row["stream"]) for line, row in zip(wanted, trace.rows)}
+        self.assertEqual(streams, {("legacy", 1), ("own", 2), ("created", 3)})
+        self.assertTrue(all(row["duration_ns"] for row in trace.rows))
+        self.assert_whole(trace)
+        if not self.on_gpu:
+            self.assertEqual({row["call"] for row in trace.rows}, table_of_work())
+            self.assertEqual(len(table_of_work()), 108)
+
+    def test_failing_calls_show_no_work(self):
+        trace = self.record_unharmed("failing_calls")
+        self.assertEqual(trace.names, ["good", "good"])
+        self.assertIn("errno kept 1", trace.stdout)
+        self.assert_whole(trace)
+
+    def test_kernels_have_their_attributes_and_synchronizes_are_kept(self):
+        trace = self.record("work", 3)
+        self.assertEqual([row["correlation"] for row in trace.rows], [1, 2, 3])
+        self.assertEqual((trace.info["hook"], trace.info["syncs"]), (self.hook, 1))
+        for row in trace.rows:
+            self.assertGreater(row["registers"], 0)
+            self.assertEqual((row["static_shared"], row["tid"]), (0, row["pid"]))
+
+    def test_every_route_to_the_driver_is_seen_once(self):
+        trace = self.record_unharmed("routes")
+        routes = "linked by_handle by_default by_next by_proc by_proc_twin by_proc_v2 by_proc_v2_twin"
+        self.assertEqual(trace.names, routes.split())
+        twins = [row["name"] for row in trace.rows if row["call"].endswith("_ptsz")]
+        self.assertEqual(twins, ["by_proc_twin", "by_proc_v2_twin"])
+
+    def test_annotations_are_nested_and_per_thread(self):
+        trace = self.record_unharmed("annotated")
+        self.assertEqual(trace.stdout, "pop 3 null 1\n")
+        annotations = [row["annotation"] for row in trace.rows]
+        self.assertEqual(annotations, ["before cuInit", "before cuInit/inner", "", ""])
+        self.assertEqual(trace.info["ranges"], 2)
+
+    def test_waits_are_not_counted_as_work(self):
+        trace = self.record("waits")
+        durations = collections.defaultdict(list)
+        for row in trace.rows:
+            if row["name"].startswith("after_"):
+                durations[row["name"]].append(row["duration_ns"])
+        self.assertEqual(len(durations), 6)
+        for name, values in durations.items():
+            self.assertLess(statistics.median(values), 30000, name)
+        self.assert_whole(trace)
+
+    def test_a_capture_survives_the_collector(self):
+        trace = self.record_unharmed("capture")
+        self.assertEqual(trace.stdout, "3 nodes\n")
+        self.assertEqual(trace.names, ["outside"] * 50 + ["Graph launch"] * 5)
+        self.assertEqual(trace.info["captured"], 3)
+        for row in trace.named("Graph launch"):
+            self.assertGreater(row["duration_ns"], 55000)
+        self.assert_whole(trace)
+
+    def test_a_capture_can_be_the_first_thing_that_a_program_does(self):
+        trace = self.record_unharmed("capture", "first")
+        self.assertEqual((trace.stdout, trace.names), ("3 nodes\n", ["Graph launch"] * 5))
+
+    def check_threads(self, mode, streams):
+        trace = self.record("threads", mode)
+        per_thread = collections.Counter((row["tid"], row["grid"]) for row in trace.rows)
+        self.assertEqual(list(per_thread.values()), [500] * 4)
+        self.assertEqual(len({row["stream"] for row in trace.rows}), streams)
+        self.assertEqual(len({row["correlation"] for row in trace.rows}), 2000)
+        self.assert_whole(trace)
+        return trace
+
+    def test_threads_on_their_own_streams(self):
+        self.check_threads("own", 4)
+
+    def test_threads_on_their_default_streams(self):
+        self.check_threads("default", 4)
+
+    def test_threads_on_one_stream(self):
+        rows = [row for row in self.check_threads("shared", 1).rows if "interleaved" not in row["flags"]]
+        self.assertAlmostEqual(statistics.median(r["duration_ns"] for r in rows), 10600, delta=1000)
+
+    def test_a_blocked_thread_holds_up_no_other(self):
+        trace = self.record("blocked_thread")
+        self.assertEqual(len(trace.rows), 22)
+        (copy,) = (row for row in trace.rows if row["kind"] == "memcpy")
+        meanwhile = [r for r in trace.rows[2:] if r["call_end_ns"] < copy["call_end_ns"]]
+        self.assertTrue(meanwhile)
+        for row in [copy, *meanwhile]:
+            self.assertIn("interleaved", row["flags"])
+
+    def test_a_window_records_only_what_is_inside(self):
+        trace = self.record("window", options=("--capture-range", "cudaProfilerApi"))
+        self.assertEqual(len(trace.rows), 2)
+        self.assertLess(min(row["duration_ns"] for row in trace.rows), 100000)
+        self.assertNotIn("shared_start", trace.rows[1]["flags"])
+
+    def test_dependent_launches_are_flagged(self):
+        trace = self.record("dependent_launches")
+        self.assertEqual(["dependent_launch" in r["flags"] for r in trace.rows], [False] + [True] * 3)
+        self.assertRegex(trace.stderr, "3 operations with programmatic dependent.*--sample")
+
+    def test_one_connection_is_flagged_once_streams_could_overlap(self):
+        env = {"CUDA_DEVICE_MAX_CONNECTIONS": 1}
+        trace = self.record("two_streams", env=env)
+        self.assertEqual(sum("serialized" in row["flags"] for row in trace.rows), 9)
+        self.assertIn("unset it", trace.stderr)
+        self.assertFalse(any("serialized" in r["flags"] for r in self.record("work", env=env).rows))
+
+    def test_blocking_launches_are_upper_bounds(self):
+        for row in self.record("work", env={"CUDA_LAUNCH_BLOCKING": 1}).rows:
+            self.assertIn("upper_bound", row["flags"])
+            self.assertGreater(row["duration_ns"], 10000)
+
+
+@variants("sim")
+class OlderDrivers(Case):
+    def test_each_generation_gives_names_and_times(self):
+        for version in (11000, 11080, 12020):
+            with self.subTest(version=version):
+                env = simulator(version)
+                self.assertEqual(self.record("first_launches", env=env).names, ["first"] * 9)
+                self.assertEqual(self.record_unharmed("routes", env=env).names[0], "linked")
+                reuse = self.record("reuse", env=env)
+                self.assertEqual(len(set(reuse.names)), 10)
+                self.assertEqual(reuse.info["warnings"], [])
+                every = self.record_unharmed("every_call", "simulated", env=env)
+                made = [line for line in every.stdout.splitlines() if not line.startswith("#")]
+                self.assertEqual(len(every.rows), len(made))

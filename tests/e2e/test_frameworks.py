@@ -1,0 +1,90 @@
+"""Real frameworks on a GPU, beside the activity API. Each is skipped where it is not installed."""
+
+import importlib.util
+import sys
+
+import compare
+from harness import BUILD, ROOT, Case, read_rows, run, variants
+
+MODELS = (sys.executable, ROOT / "tests/gpu/models.py", "resnet:10", "encoder:100")
+FRAMEWORKS = (sys.executable, ROOT / "tests/gpu/frameworks.py")
+
+
+class FrameworkCase(Case):
+    def need(self, *modules):
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                self.skipTest(f"needs {module}")
+
+
+@variants("gpu")
+class Models(FrameworkCase):
+    reference = ()
+
+    def test_resnet_and_encoder(self):
+        self.need("torch", "torchvision")
+        if not self.reference:  # one run serves both hooks
+            path, env = self.reference_settings()
+            self.assertEqual(run(*MODELS, env=env).returncode, 0)
+            type(self).__base__.reference = compare.read_reference(path)
+        trace = self.record_command(*MODELS)
+        rows = read_rows(trace.folder, "--mangled")
+        self.assert_whole(trace)
+        self.assertEqual(compare.census(rows), compare.census(self.reference))
+        resnet, encoder = map(compare.score_kernels, compare.marked_parts(rows), compare.marked_parts(self.reference))
+        for score, tolerance in ((resnet, 0.03), (encoder, 0.2)):
+            self.assertLessEqual(score.median_ns, 700, score)
+            self.assertAlmostEqual(score.total_ratio, 1, delta=tolerance, msg=score)
+
+
+@variants("gpu")
+class SameOperations(FrameworkCase):
+    """The reference runs in the same process, since autotuning differs from run to run."""
+
+    def check(self, *command):
+        path, env = self.reference_settings()
+        trace = self.record_command(*command, env=env)
+        reference = compare.read_reference(path)
+        self.assertEqual(trace.info["hook"], self.hook)
+        self.assertTrue(reference)
+        self.assertEqual(compare.census(read_rows(trace.folder, "--mangled")), compare.census(reference))
+        self.assert_whole(trace)
+        return trace
+
+    def test_torch_compile_graphs_and_nccl(self):
+        self.need("torch", "triton")
+        trace = self.check(*FRAMEWORKS, "compile", "graph", "nccl")
+        self.assertTrue(any(name.startswith("triton_") for name in trace.names))
+        self.assertEqual(len(trace.named("Graph launch")), 3)
+
+    def test_cupy(self):
+        self.need("cupy")
+        self.check(*FRAMEWORKS, "cupy")
+
+    def test_jax(self):
+        self.need("jax")
+        self.check(*FRAMEWORKS, "jax")
+
+    def test_nvcc_programs(self):
+        for flavour in ("static", "shared", "per-thread"):
+            program = BUILD / f"tests/runtime-{flavour}"
+            if not program.exists():
+                self.skipTest("needs nvcc")
+            trace = self.check(program)
+            self.assertEqual(any(r["call"].endswith("_ptsz") for r in trace.rows), flavour == "per-thread")
+            self.assertEqual(len({row["context"] for row in trace.rows}), 2)
+
+    def test_driver_program(self):
+        self.check(BUILD / "tests/scenario", "steps")
+
+
+@variants("gpu", hooks=["auto", "preload"])
+class TorchProfiler(FrameworkCase):
+    def test_it_works_or_the_user_is_told_the_flag(self):
+        self.need("torch")
+        trace = self.record_command(*FRAMEWORKS, "profiler")
+        self.assertGreaterEqual(trace.info["kernels"], 5)
+        if trace.info["hook"] == "preload":
+            self.assertEqual(trace.stdout, "the profiler saw 5 kernels\n")
+        else:
+            self.assertIn("--hook preload", " ".join(trace.info["warnings"]))

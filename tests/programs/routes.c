@@ -1,0 +1,86 @@
+/* The ways to the driver's functions, and to CUPTI's subscriber slot. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "scenario.h"
+
+typedef CUresult get_proc(const char *name, void **function, int version, cuuint64_t flags,
+                          int *status);
+
+static void launch_through(void *function, const char *name)
+{
+    uint64_t zero = 0;
+
+    OK(((__typeof__(cuLaunchKernel) *)function)(load_kernel(name, NULL), 1, 1, 1, 1, 1, 1, 0, NULL,
+                                                (void *[]){&zero, &zero}, NULL));
+}
+
+/* As the runtime does, it first asks the look-up function for itself. */
+static void launch_by_proc_address(const char *symbol, int version, const char *name)
+{
+    get_proc *get = driver_symbol(symbol);
+    void *function = NULL;
+    char twin[64];
+
+    if (!get)
+        return;
+    OK(get("cuGetProcAddress", (void **)&get, version, 0, NULL));
+    OK(get("cuLaunchKernel", &function, 4000, 0, NULL));
+    launch_through(function, name);
+    OK(get("cuLaunchKernel", &function, 7000, 2, NULL));
+    snprintf(twin, sizeof twin, "%s_twin", name);
+    launch_through(function, twin);
+    function = NULL;
+    get("cuNoSuchCall", &function, version, 0, NULL);
+    printf("%s: unknown is NULL %d\n", symbol, function == NULL);
+}
+
+SCENARIO(routes)
+{
+    open_device(0);
+    launch_through((void *)cuLaunchKernel, "linked");
+    launch_through(driver_symbol("cuLaunchKernel"), "by_handle");
+    printf("dlerror clean %d\n", dlerror() == NULL);
+    launch_through(dlsym(RTLD_DEFAULT, "cuLaunchKernel"), "by_default");
+    launch_through(dlsym(RTLD_NEXT, "cuLaunchKernel"), "by_next");
+    printf("dlerror clean %d\n", dlerror() == NULL);
+    for (int scope = 0; scope < 2; scope++) {
+        const char *newest = "cuMemcpy3DWithAttributesAsync";
+        void *found = scope ? dlsym(RTLD_DEFAULT, newest) : driver_symbol(newest);
+
+        printf("found %d, error %d\n", found != NULL, dlerror() != NULL);
+    }
+    launch_by_proc_address("cuGetProcAddress", 11030, "by_proc");
+    launch_by_proc_address("cuGetProcAddress_v2", 12000, "by_proc_v2");
+    OK(cuCtxSynchronize());
+}
+
+SCENARIO(future_call)
+{
+    void *function = NULL;
+
+    open_device(0);
+    OK(((get_proc *)driver_symbol("cuGetProcAddress_v2"))("cuLaunchKernel", &function, 99000, 0,
+                                                          NULL));
+    OK(((CUresult(*)(CUfunction))function)(load_kernel("future", NULL)));
+}
+
+static void ignore(void)
+{
+}
+
+/* A profiler of the program's own, from $OWN_CUPTI, subscribes "before" cuInit or after it. */
+SCENARIO(own_profiler)
+{
+    int (*subscribe)(void **, void (*)(void), void *) =
+        dlsym(dlopen(getenv("OWN_CUPTI"), RTLD_LAZY), "cuptiSubscribe");
+    void *subscriber;
+
+    if (strcmp(argument, "before") != 0)
+        open_device(0);
+    printf("subscribe gave %d\n", subscribe(&subscriber, ignore, NULL));
+    open_device(0);
+    spin(load_kernel("work", NULL), NULL, 10 * US);
+    OK(cuCtxSynchronize());
+}

@@ -1,0 +1,37 @@
+#include "scenario.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    const char *name;
+    void (*run)(void);
+} scenarios[128];
+static size_t count;
+
+const char *argument;
+
+void add_scenario(const char *name, void (*run)(void))
+{
+    scenarios[count].name = name;
+    scenarios[count++].run = run;
+}
+
+long argument_or(long otherwise)
+{
+    return *argument ? strtol(argument, NULL, 10) : otherwise;
+}
+
+int main(int argc, char **argv)
+{
+    argument = argc > 2 ? argv[2] : "";
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (size_t i = 0; argc > 1 && i < count; i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    fputs("no such scenario\n", stderr);
+    return 2;
+}

@@ -1,0 +1,20 @@
+/* `scenario NAME [ARGUMENT]` runs the function that SCENARIO(NAME) defines. */
+#ifndef TESTS_SCENARIO_H
+#define TESTS_SCENARIO_H
+
+#include "common.h"
+
+#define SCENARIO(name)                                        \
+    static void scenario_##name(void);                        \
+    __attribute__((constructor)) static void add_##name(void) \
+    {                                                         \
+        add_scenario(#name, scenario_##name);                 \
+    }                                                         \
+    static void scenario_##name(void)
+
+void add_scenario(const char *name, void (*run)(void));
+
+extern const char *argument; /* "" if there is none */
+long argument_or(long otherwise);
+
+#endif

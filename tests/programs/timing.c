@@ -1,0 +1,159 @@
+/* Work whose durations are compared with the reference's. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "evtrace.h"
+#include "scenario.h"
+
+static CUfunction load_named(const char *state, int us)
+{
+    char name[64];
+
+    snprintf(name, sizeof name, "%s_%d", state, us);
+    return load_kernel(name, NULL);
+}
+
+SCENARIO(spins)
+{
+    static const int lengths_us[] = {2, 10, 50, 1000};
+
+    open_device(0);
+
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUfunction plug = load_kernel("plug", NULL);
+
+    for (size_t i = 0; i < COUNT(lengths_us); i++) {
+        CUfunction busy = load_named("busy", lengths_us[i]),
+                   idle = load_named("idle", lengths_us[i]);
+        long count = argument_or(200) / (lengths_us[i] >= 1000 ? 2 : 1);
+
+        spin(plug, stream, 5 * MS);
+        for (long n = 0; n < count; n++)
+            spin(busy, stream, lengths_us[i] * US);
+        for (long n = 0; n < count; n++) {
+            OK(cuStreamSynchronize(stream));
+            busy_wait(n % 8 * 5 * US);
+            spin(idle, stream, lengths_us[i] * US);
+        }
+        OK(cuStreamSynchronize(stream));
+    }
+}
+
+struct route {
+    const char *name;
+    CUdeviceptr to;
+    CUdeviceptr from;
+};
+
+static void copy_in_mode(const struct route *route, size_t size, const char *mode, CUfunction plug)
+{
+    char label[64];
+    CUstream stream = NULL;
+
+    snprintf(label, sizeof label, "%s %s", route->name, mode);
+    evtrace_range_push(label);
+    if (strcmp(mode, "queued") == 0)
+        spin(plug, stream, 1 * MS);
+    for (long n = 0; n < argument_or(15); n++) {
+        if (strcmp(mode, "mixed") == 0)
+            spin(plug, stream, 50 * US);
+        if (strcmp(mode, "blocking") == 0)
+            OK(cuMemcpy(route->to, route->from, size));
+        else
+            OK(cuMemcpyAsync(route->to, route->from, size, stream));
+        if (strcmp(mode, "idle") == 0 || strcmp(mode, "blocking") == 0)
+            OK(cuStreamSynchronize(stream));
+    }
+    OK(cuStreamSynchronize(stream));
+    evtrace_range_pop();
+}
+
+/* Each copy is annotated with its route and with the state of its stream. */
+SCENARIO(copies)
+{
+    static const size_t sizes[] = {256, MIB / 8, MIB, 4 * MIB, 32 * MIB};
+    static const char *const modes[] = {"queued", "mixed", "idle", "blocking"};
+
+    open_device(0);
+
+    CUfunction plug = load_kernel("plug", NULL);
+    CUdeviceptr device = new_device_memory(32 * MIB), other = new_device_memory(32 * MIB);
+    CUdeviceptr pinned = WORD(new_pinned_memory(32 * MIB));
+    void *pageable = calloc(32, MIB);
+    const struct route routes[] = {
+        {"up", device, pinned},
+        {"down", pinned, device},
+        {"across", other, device},
+        {"pageable-up", device, WORD(pageable)},
+        {"pageable-down", WORD(pageable), device},
+    };
+
+    for (size_t r = 0; r < COUNT(routes); r++)
+        for (size_t s = 0; s < COUNT(sizes); s++)
+            for (size_t m = 0; m < COUNT(modes); m++)
+                copy_in_mode(&routes[r], sizes[s], modes[m], plug);
+    free(pageable);
+}
+
+SCENARIO(memsets)
+{
+    static const size_t sizes[] = {256, MIB, 64 * MIB};
+
+    open_device(0);
+
+    CUfunction plug = load_kernel("plug", NULL);
+    CUdeviceptr memory = new_device_memory(64 * MIB);
+
+    for (size_t i = 0; i < 2 * COUNT(sizes); i++) {
+        evtrace_range_push(i % 2 ? "idle" : "mixed");
+        for (int n = 0; n < 20; n++) {
+            if (i % 2)
+                OK(cuCtxSynchronize());
+            else
+                spin(plug, NULL, 50 * US);
+            OK(cuMemsetD8Async(memory, 1, sizes[i / 2], NULL));
+        }
+        evtrace_range_pop();
+    }
+    OK(cuCtxSynchronize());
+}
+
+SCENARIO(first_launches)
+{
+    open_device(0);
+    for (int i = 0; i < 9; i++) {
+        char *source = kernel_source("first");
+        void *library = NULL;
+        CUfunction kernel = NULL;
+
+        /* Unlike a module's functions, a library's kernels load at their first launch. */
+        if (CALL_SYMBOL("cuLibraryLoadData", WORD(&library), WORD(source)) == CUDA_SUCCESS)
+            OK(CALL_SYMBOL("cuLibraryGetKernel", WORD(&kernel), WORD(library), WORD("first")));
+        else
+            kernel = load_kernel("first", NULL);
+        spin(kernel, NULL, 10 * US);
+        OK(cuCtxSynchronize());
+        free(source);
+    }
+}
+
+/* Steps in which one kernel has two shapes, and one of those a length that only its place in the
+ * step tells. The last launch happens once. */
+SCENARIO(steps)
+{
+    open_device(0);
+
+    CUfunction layer = load_kernel("layer", NULL), glue = load_kernel("_ZN2nn4glueIfEEvmPm", NULL);
+    CUfunction rare = load_kernel("rare", NULL);
+    CUdeviceptr memory = new_device_memory(MIB);
+
+    for (long step = 0; step < argument_or(200); step++) {
+        spin(layer, NULL, 10 * US);
+        spin(glue, NULL, 10 * US);
+        spin(layer, NULL, 200 * US);
+        OK(try_spin(layer, NULL, 50 * US, 2));
+        OK(cuMemsetD8Async(memory, 0, MIB, NULL));
+    }
+    spin(rare, NULL, 100 * US);
+    OK(cuCtxSynchronize());
+}

@@ -1,0 +1,86 @@
+/* A stand-in for libcupti: one subscriber, driver callbacks, and each way of refusing. */
+#include <cupti_callbacks.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "sim.h"
+
+enum {
+    MOST_IDS = 512
+};
+
+static CUpti_CallbackFunc _Atomic callback;
+static void *callback_data;
+static atomic_bool enabled[MOST_IDS];
+
+#ifdef SIM_CRASHES
+__attribute__((constructor)) static void crash(void)
+{
+    abort();
+}
+#endif
+
+static long setting(const char *variable, long otherwise)
+{
+    return getenv(variable) ? strtol(getenv(variable), NULL, 10) : otherwise;
+}
+
+static void observe(unsigned id, const void *parameters, const CUresult *result,
+                    uint64_t *correlation)
+{
+    CUpti_CallbackFunc function = callback;
+    CUpti_CallbackData data = {
+        .callbackSite = result ? CUPTI_API_EXIT : CUPTI_API_ENTER,
+        .functionName = sim_entry(id)->symbol,
+        .functionParams = parameters,
+        .functionReturnValue = (void *)result,
+        .correlationData = correlation,
+    };
+
+    if (function && enabled[id])
+        function(callback_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+
+SIM_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber,
+                                      CUpti_CallbackFunc function, void *data)
+{
+    CUpti_CallbackFunc none = NULL;
+
+    if (setting("SIM_CUPTI_CRASH", 0))
+        abort();
+    if (setting("SIM_CUPTI_ERROR", 0))
+        return (CUptiResult)setting("SIM_CUPTI_ERROR", 0);
+    if (!atomic_compare_exchange_strong(&callback, &none, function))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    callback_data = data;
+    *subscriber = (CUpti_SubscriberHandle)&callback_data;
+    sim_observe(observe);
+    return CUPTI_SUCCESS;
+}
+
+SIM_EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    (void)subscriber;
+    callback = NULL;
+    return CUPTI_SUCCESS;
+}
+
+SIM_EXPORT CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id,
+                                            const char **name)
+{
+    const struct sim_entry *entry = domain == CUPTI_CB_DOMAIN_DRIVER_API ? sim_entry(id) : NULL;
+
+    if (!entry || entry->since > setting("SIM_CUPTI_VERSION", 13000))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = entry->symbol;
+    return CUPTI_SUCCESS;
+}
+
+SIM_EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                           CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    (void)subscriber;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MOST_IDS)
+        enabled[id] = enable;
+    return CUPTI_SUCCESS;
+}

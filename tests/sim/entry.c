@@ -1,0 +1,158 @@
+/* The exported symbols, compiled once for each SIM_VERSION: those that came later are hidden. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim.h"
+
+static sim_observer *_Atomic observer;
+static _Thread_local bool observing;
+
+void sim_observe(sim_observer *function)
+{
+    observer = function;
+}
+
+/* Like CUPTI, it reports no call that is made inside a callback. */
+static void notify(unsigned id, const void *parameters, const CUresult *result,
+                   uint64_t *correlation)
+{
+    sim_observer *function = observer;
+
+    if (!function || observing)
+        return;
+    observing = true;
+    function(id, parameters, result, correlation);
+    observing = false;
+}
+
+/* SIM_FAIL=cuEventCreate:100:2 fails that call with error 2, after 100 that succeed. */
+static CUresult injected_failure(const char *symbol)
+{
+    static const char *plan = "";
+    static long calls;
+    size_t length = strlen(symbol);
+    char *rest;
+
+    if (plan && !*plan)
+        plan = getenv("SIM_FAIL");
+    if (!plan || strncmp(plan, symbol, length) != 0 || plan[length] != ':')
+        return CUDA_SUCCESS;
+    return calls++ < strtol(plan + length + 1, &rest, 10) ? CUDA_SUCCESS
+                                                          : (CUresult)strtol(rest + 1, NULL, 10);
+}
+
+static CUresult admit(const struct sim_entry *entry)
+{
+    const char *name = entry->symbol + 2;
+
+    sim_per_thread = entry->per_thread;
+    if (!sim_initialized && strcmp(name, "Init") != 0 && strncmp(name, "Get", 3) != 0 &&
+        strncmp(name, "Driver", 6) != 0)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    return injected_failure(entry->symbol);
+}
+
+static const char *error_name(CUresult error)
+{
+    switch (error) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return "CUDA_ERROR_OUT_OF_MEMORY";
+    case CUDA_ERROR_NO_DEVICE:
+        return "CUDA_ERROR_NO_DEVICE";
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+        return "CUDA_ERROR_ILLEGAL_ADDRESS";
+    default:
+        return "CUDA_ERROR_UNKNOWN";
+    }
+}
+
+/* The newest version that is old enough; of that, the twin if it is wanted. */
+static CUresult get_proc_address(const char *name, void **function, int version, cuuint64_t flags)
+{
+    const struct sim_entry *best = NULL, *entry;
+    size_t length = strlen(name);
+
+    for (unsigned id = 1; (entry = sim_entry(id)); id++) {
+        if (strncmp(entry->symbol, name, length) != 0 ||
+            (entry->symbol[length] && entry->symbol[length] != '_') || entry->since > version ||
+            entry->since > SIM_VERSION || (entry->per_thread && flags != 2))
+            continue;
+        if (!best || entry->since > best->since ||
+            (entry->since == best->since && entry->per_thread))
+            best = entry;
+    }
+    *function = best ? (void *)best->function : NULL;
+    return CUDA_SUCCESS;
+}
+
+/* clang-format off */
+#define NOTHING int
+#define SET(pointer, value) (*(pointer) = (value), CUDA_SUCCESS)
+#define IF(pointer, then) ((pointer) ? (then) : CUDA_ERROR_INVALID_VALUE)
+#define PITCHED(copy, depth, stream) IF(copy, sim_transfer("memcpy", (copy)->WidthInBytes * (copy)->Height * (depth), stream))
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH_1(X, S, A) X(A, a)
+#define EACH_2(X, S, A, B) X(A, a) S() X(B, b)
+#define EACH_3(X, S, A, B, C) EACH_2(X, S, A, B) S() X(C, c)
+#define EACH_4(X, S, A, B, C, D) EACH_3(X, S, A, B, C) S() X(D, d)
+#define EACH_5(X, S, A, B, C, D, E) EACH_4(X, S, A, B, C, D) S() X(E, e)
+#define EACH_6(X, S, A, B, C, D, E, F) EACH_5(X, S, A, B, C, D, E) S() X(F, f)
+#define EACH_7(X, S, A, B, C, D, E, F, G) EACH_6(X, S, A, B, C, D, E, F) S() X(G, g)
+#define EACH_8(X, S, A, B, C, D, E, F, G, H) EACH_7(X, S, A, B, C, D, E, F, G) S() X(H, h)
+#define EACH_9(X, S, A, B, C, D, E, F, G, H, I) EACH_8(X, S, A, B, C, D, E, F, G, H) S() X(I, i)
+#define EACH_10(X, S, A, B, C, D, E, F, G, H, I, J) EACH_9(X, S, A, B, C, D, E, F, G, H, I) S() X(J, j)
+#define EACH_11(X, S, A, B, C, D, E, F, G, H, I, J, K) EACH_10(X, S, A, B, C, D, E, F, G, H, I, J) S() X(K, k)
+#define TWELFTH(A, B, C, D, E, F, G, H, I, J, K, L, ...) L
+#define EACH(X, S, ...) TWELFTH(__VA_ARGS__, EACH_11, EACH_10, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, 0)(X, S, __VA_ARGS__)
+#define DECLARE(type, name) type name
+#define MENTION(type, name) name
+#define COMMA() ,
+#define SEMICOLON() ;
+#define QUOTE(text) #text
+#define QUOTE_VALUE(macro) QUOTE(macro)
+
+/* cuda.h renames some symbols, so each is pasted or quoted before it can expand. */
+#define API(symbol, twin, ...) ENTRY(api_##symbol, #symbol, false, __VA_ARGS__) TWIN_##twin(api_##symbol, #symbol, __VA_ARGS__)
+#define TWIN_none(...)
+#define TWIN_ptsz(name, symbol, ...) ENTRY(name##_twin, symbol "_ptsz", true, __VA_ARGS__)
+#define TWIN_ptds(name, symbol, ...) ENTRY(name##_twin, symbol "_ptds", true, __VA_ARGS__)
+
+enum { NO_ID,
+#define ENTRY(name, ...) name##_id,
+#include "entries.def"
+#undef ENTRY
+    ID_COUNT };
+
+#define ENTRY(name, symbol, per_thread, since, action, ...) \
+    SIM_EXPORT CUresult name(EACH(DECLARE, COMMA, __VA_ARGS__)) __asm__(symbol); \
+    __asm__(".if " #since " > " QUOTE_VALUE(SIM_VERSION) "\n.hidden " symbol "\n.endif"); \
+    CUresult name(EACH(DECLARE, COMMA, __VA_ARGS__)) \
+    { \
+        struct { EACH(DECLARE, SEMICOLON, __VA_ARGS__); } parameters = {EACH(MENTION, COMMA, __VA_ARGS__)}; \
+        uint64_t correlation = 0xbad; \
+        notify(name##_id, &parameters, NULL, &correlation); \
+        sim_lock(); \
+        CUresult result = admit(sim_entry(name##_id)); \
+        if (result == CUDA_SUCCESS) \
+            result = action; \
+        sim_unlock(); \
+        notify(name##_id, &parameters, &result, &correlation); \
+        return result; \
+    }
+#include "entries.def"
+#undef ENTRY
+
+static const struct sim_entry entries[ID_COUNT] = {
+#define ENTRY(name, symbol, per_thread, since, ...) [name##_id] = {symbol, since, per_thread, (void (*)(void))name},
+#include "entries.def"
+};
+// NOLINTEND(bugprone-macro-parentheses)
+/* clang-format on */
+
+const struct sim_entry *sim_entry(unsigned id)
+{
+    return id > NO_ID && id < ID_COUNT ? &entries[id] : NULL;
+}

@@ -1,0 +1,258 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+enum {
+    MOST_STREAMS = 256,
+    MOST_OWN_STREAMS = 8
+};
+
+_Thread_local bool sim_per_thread;
+
+/* The lowest free place is taken, so handles come back at once. */
+static struct CUstream_st streams[MOST_STREAMS];
+static int streams_used;
+static _Thread_local struct {
+    CUstream stream;
+    int number;
+} own[MOST_OWN_STREAMS];
+
+CUstream sim_stream_each(CUstream previous)
+{
+    for (CUstream stream = previous ? previous + 1 : streams; stream < streams + streams_used;
+         stream++)
+        if (stream->alive)
+            return stream;
+    return NULL;
+}
+
+CUresult sim_stream_create(CUstream *result, unsigned flags)
+{
+    static int last_number;
+    CUstream stream = streams;
+
+    if (sim_status(sim_current()))
+        return sim_status(sim_current());
+    while (stream->alive)
+        if (++stream == streams + MOST_STREAMS)
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    *stream = (struct CUstream_st){
+        .alive = true, .context = sim_current(), .flags = flags, .number = ++last_number};
+    if (stream == streams + streams_used)
+        streams_used++;
+    *result = stream;
+    return CUDA_SUCCESS;
+}
+
+static CUresult find_own(CUstream *stream)
+{
+    int place = 0;
+
+    for (int i = 0; i < MOST_OWN_STREAMS; i++) {
+        *stream = own[i].stream;
+        if (!*stream || !(*stream)->alive || (*stream)->number != own[i].number)
+            place = i;
+        else if ((*stream)->context == sim_current())
+            return CUDA_SUCCESS;
+    }
+
+    CUresult result = sim_stream_create(stream, 0);
+
+    if (result == CUDA_SUCCESS) {
+        own[place].stream = *stream;
+        own[place].number = (*stream)->number;
+    }
+    return result;
+}
+
+CUresult sim_stream_find(CUstream handle, CUstream *stream)
+{
+    CUcontext context = sim_current();
+
+    if ((uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD) {
+        if (!handle->alive)
+            sim_die("a dead stream was used");
+        *stream = handle;
+        return sim_status(handle->context);
+    }
+    if (sim_status(context))
+        return sim_status(context);
+    if (handle == CU_STREAM_PER_THREAD || (!handle && sim_per_thread))
+        return find_own(stream);
+
+    CUresult result = context->legacy ? CUDA_SUCCESS : sim_stream_create(&context->legacy, 0);
+
+    *stream = context->legacy;
+    return result;
+}
+
+static void end(CUstream stream)
+{
+    sim_item_set(&stream->last, NULL);
+    stream->alive = false;
+}
+
+/* Its work goes on, and a synchronize of the context still waits for it. */
+CUresult sim_stream_destroy(CUstream handle)
+{
+    CUstream stream;
+
+    if ((uintptr_t)handle <= (uintptr_t)CU_STREAM_PER_THREAD)
+        return CUDA_ERROR_INVALID_HANDLE;
+    sim_stream_find(handle, &stream);
+    if (stream->last && (!stream->context->orphan || !stream->last->end ||
+                         stream->last->end > stream->context->orphan->end))
+        sim_item_set(&stream->context->orphan, stream->last);
+    end(stream);
+    return CUDA_SUCCESS;
+}
+
+void sim_streams_end(CUcontext context)
+{
+    sim_item_set(&context->orphan, NULL);
+    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
+        if (stream->context == context)
+            end(stream);
+}
+
+CUresult sim_stream_context(CUstream handle, CUcontext *context)
+{
+    CUstream stream;
+    CUresult result = sim_stream_find(handle, &stream);
+
+    if (result == CUDA_SUCCESS)
+        *context = stream->context;
+    return result;
+}
+
+/* As strict as cuStreamGetId is known to be. */
+CUresult sim_stream_flags(CUstream handle, unsigned *flags)
+{
+    CUstream stream;
+    CUresult result = sim_stream_find(handle, &stream);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+    *flags = stream->flags;
+    return sim_capture_break(stream->capture);
+}
+
+static void add_barriers(CUstream stream, struct sim_item *item)
+{
+    CUstream legacy = stream->context->legacy;
+
+    if (stream != legacy && legacy && !(stream->flags & CU_STREAM_NON_BLOCKING))
+        sim_item_wait_for(item, legacy->last);
+    for (CUstream other = NULL; stream == legacy && (other = sim_stream_each(other));)
+        if (other != legacy && other->context == stream->context &&
+            !(other->flags & CU_STREAM_NON_BLOCKING))
+            sim_item_wait_for(item, other->last);
+}
+
+static void wait_for_room(CUstream stream)
+{
+    while (stream->ends[stream->launches % SIM_QUEUE_DEPTH] > sim_now()) {
+        sim_unlock();
+        usleep(20);
+        sim_lock();
+    }
+}
+
+static CUresult submit(CUstream stream, struct sim_item *item, bool blocking)
+{
+    if (sim_capture_break(sim_capture_behind_legacy(stream)))
+        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    if (stream->capture) {
+        stream->capture->nodes++;
+        stream->capture->duration += item->gap + item->duration;
+        return blocking || stream->capture->invalid ? sim_capture_break(stream->capture)
+                                                    : CUDA_SUCCESS;
+    }
+    if (item->kind)
+        wait_for_room(stream);
+    item->stream = stream->number;
+    sim_item_wait_for(item, stream->last);
+    add_barriers(stream, item);
+    sim_item_set(&stream->last, item);
+    sim_item_schedule(item);
+    if (item->kind)
+        stream->ends[stream->launches++ % SIM_QUEUE_DEPTH] = item->end;
+    if (!blocking)
+        return CUDA_SUCCESS;
+    sim_item_await(item);
+    return sim_status(stream->context);
+}
+
+CUresult sim_enqueue(CUstream handle, struct sim_item *item, bool blocking)
+{
+    CUstream stream;
+    CUresult result = sim_stream_find(handle, &stream);
+
+    if (result == CUDA_SUCCESS)
+        result = submit(stream, item, blocking);
+    sim_item_set(&item, NULL);
+    return result;
+}
+
+CUresult sim_stream_synchronize(CUstream handle)
+{
+    return sim_enqueue(handle, sim_item_new(0, 0, 0), true);
+}
+
+CUresult sim_context_synchronize(void)
+{
+    CUcontext context = sim_current();
+
+    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
+        if (stream->context == context && stream->capture)
+            return sim_capture_break(stream->capture);
+    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
+        if (stream->context == context)
+            sim_item_await(stream->last);
+    if (context)
+        sim_item_await(context->orphan);
+    return sim_status(context);
+}
+
+CUresult sim_host_function(CUstream handle, void (*function)(void *), void *data)
+{
+    struct sim_item *item = sim_item_new(5000, 5000, 1);
+
+    item->host_function = function;
+    item->host_data = data;
+    return sim_enqueue(handle, item, false);
+}
+
+struct callback {
+    CUstreamCallback function;
+    CUstream handle;
+    void *data;
+};
+
+static void run_callback(void *pointer)
+{
+    struct callback *callback = pointer;
+
+    callback->function(callback->handle, CUDA_SUCCESS, callback->data);
+    free(callback);
+}
+
+CUresult sim_stream_callback(CUstream handle, CUstreamCallback function, void *data)
+{
+    struct callback *callback = malloc(sizeof *callback);
+
+    if (!callback)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *callback = (struct callback){function, handle, data};
+    return sim_host_function(handle, run_callback, callback);
+}
+
+CUresult sim_wait_value(CUstream handle, CUdeviceptr address, uint32_t value)
+{
+    struct sim_item *item = sim_item_new(1000, 0, 1);
+
+    item->value = (const uint32_t *)(uintptr_t)address;
+    item->wanted = value;
+    return sim_enqueue(handle, item, false);
+}

@@ -1,0 +1,94 @@
+# The simulator, the test programs, and `make check` and `make demo`.
+
+SIM := $(BUILD)/sim
+T := $(BUILD)/tests
+PYTHON ?= python3
+NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc))
+
+SIM_VERSIONS := 11000 11080 12020 13000 99000
+SIM_CORE := $(filter-out %/entry.o %/cupti.o %/conformance.o,$(call objects,tests/sim/*.c))
+SIM_DRIVER := $(SIM)/13000/libcuda.so.1
+SIMULATOR := $(SIM_VERSIONS:%=$(SIM)/%/libcuda.so.1) $(SIM)/cupti/libcupti.so.13 \
+	$(SIM)/old-cupti/libcupti.so.11.0
+
+$(BUILD)/obj/tests/sim/entry-%.o: tests/sim/entry.c tests/sim/entries.def tests/sim/sim.h
+	$(call say,CC)
+	$(Q)$(filter-out -MMD -MP,$(COMPILE)) -O1 -g1 -DSIM_VERSION=$* -c -o $@ $<
+
+$(SIM)/%/libcuda.so.1: $(BUILD)/obj/tests/sim/entry-%.o $(SIM_CORE)
+	$(call say,LD)
+	$(Q)$(LINK_SHARED) -o $@ $^ -ldl
+
+$(SIM)/cupti/libcupti.so.13: $(BUILD)/obj/tests/sim/cupti.o $(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_SHARED) -o $@ $^
+
+$(SIM)/old-cupti/libcupti.so.11.0: tests/sim/cupti.c $(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_SHARED) $(LANGUAGE) -fPIC -DSIM_CRASHES -o $@ $^
+
+# Programs link the simulator, and run on whichever libcuda.so.1 the loader finds. They bind lazily,
+# because older drivers lack some of their symbols.
+COMMON := $(BUILD)/obj/tests/programs/common.o
+LINK_PROGRAM = $(LINK) -Wl,-z,lazy -o $@ $^ -ldl -lm
+
+$(T)/scenario: $(call objects,tests/programs/*.c) $(BUILD)/lib/libevtrace.a $(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_PROGRAM) $(filter-out %.a,$(LIBS))
+
+# The real libcupti beside the headers, if there is one.
+CUPTI_LIBRARY := $(firstword $(wildcard $(foreach d,extras/CUPTI/lib64 lib64,\
+	$(or $(CUDA_HOME),/usr/local/cuda)/$(d)/libcupti.so*) /usr/lib/*/libcupti.so))
+LINK_RIVAL = $(LINK_SHARED) -o $@ $^ $(CUPTI_LIBRARY) -Wl,-rpath,$(dir $(CUPTI_LIBRARY))
+REFERENCE := $(if $(CUPTI_LIBRARY),$(T)/libreference.so)
+
+$(T)/libreference.so: $(BUILD)/obj/tests/reference/reference.o
+	$(call say,LD)
+	$(Q)$(LINK_RIVAL)
+
+$(BUILD)/obj/tests/%.o: LANGUAGE += $(cunit_CFLAGS)
+
+$(T)/unit: $(call objects,tests/unit/*.c) $(INTERNAL)
+	$(call say,LD)
+	$(Q)$(LINK) -o $@ $^ $(LIBS) $(cunit_LIBS)
+
+$(T)/conformance: $(call objects,tests/sim/conformance.c tests/unit/main.c) $(COMMON) $(INTERNAL) \
+		$(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_PROGRAM) $(cunit_LIBS)
+
+# What tests the loader's behaviour is built plainly, whatever the rest is built with.
+PLAIN = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -O0
+LOADER := $(addprefix $(T)/,scopes libscopes.so libinterposer.so libpreload-O0.so)
+
+$(T)/scopes $(T)/libscopes.so: tests/loader/scopes.c
+$(T)/libinterposer.so: tests/loader/interposer.c
+$(T)/libpreload-O0.so: $(wildcard src/preload/*.c) $(PRELOAD)
+$(LOADER):
+	$(call say,LD)
+	$(Q)$(PLAIN) $(if $(filter %.so,$@),-shared -DPLUGIN -Xlinker -Bsymbolic) -o $@ $(filter %.c,$^) -ldl
+
+RUNTIME_FLAGS_static := -cudart static
+RUNTIME_FLAGS_shared = -cudart shared -Xlinker -rpath=$(dir $(realpath $(NVCC)))../lib64
+RUNTIME_FLAGS_per-thread := --default-stream per-thread
+RUNTIME := $(if $(and $(NVCC),$(wildcard /dev/nvidiactl /dev/dxg)),\
+	$(addprefix $(T)/runtime-,static shared per-thread))
+
+$(T)/runtime-%: tests/gpu/runtime.cu
+	$(call say,NVCC)
+	$(Q)$(NVCC) $(RUNTIME_FLAGS_$*) -o $@ $<
+
+$(BUILD)/examples/pipeline: $(BUILD)/obj/examples/pipeline.o $(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_PROGRAM)
+
+.PHONY: test-programs check demo
+test-programs: all $(SIMULATOR) $(addprefix $(T)/,scenario unit conformance) $(LOADER) $(REFERENCE) \
+	$(RUNTIME)
+
+# TESTS=_gpu_ runs only the end-to-end tests whose names hold that.
+check: test-programs
+	$(Q)BUILD=$(BUILD) $(PYTHON) tests/run.py $(TESTS)
+
+demo: all $(BUILD)/examples/pipeline $(SIM)/cupti/libcupti.so.13
+	$(Q)examples/demo.sh $(BUILD)

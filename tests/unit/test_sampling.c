@@ -1,0 +1,81 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/stats.h"
+#include "recorder/sampler.h"
+#include "unit.h"
+
+enum {
+    PERIOD = 64,
+    STEPS = 1280,
+    PLACES = 8 /* divides the period, so a fixed stride would see only one of them */
+};
+
+/* One kernel and one shape, whose length depends on what ran before it. Returns the true total. */
+static double run_steps(guint32 seed, struct evt_stats *stats)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    struct evt_sampler *sampler = evt_sampler_new(PERIOD, seed);
+    double total = 0;
+
+    for (int i = 0; i < STEPS * PLACES; i++) {
+        struct evt_op before = {.kind = EVT_KIND_KERNEL, .kernel = 2 + (uint32_t)i % PLACES};
+        struct evt_op op = {.kind = EVT_KIND_KERNEL, .kernel = 1};
+        int64_t duration = (int64_t)((1000 << i % PLACES) * g_rand_double_range(random, 0.9, 1.1));
+
+        evt_sampler_choose(sampler, &before);
+        evt_sampler_choose(sampler, &op);
+        if (!(op.flags & EVT_FLAG_SKIPPED))
+            op.flags |= EVT_FLAG_TIMED;
+        evt_stats_add(stats, &op, duration);
+        total += (double)duration;
+    }
+    evt_stats_finish(stats);
+    free(sampler);
+    return total;
+}
+
+TEST(sampling, estimates_are_close_and_their_error_bars_hold)
+{
+    int covered = 0;
+
+    for (guint32 seed = 0; seed < 200; seed++) {
+        struct evt_stats stats = {0};
+        double total = run_steps(seed, &stats);
+
+        CU_ASSERT_EQUAL(stats.count, STEPS * PLACES);
+        ASSERT_NEAR((double)stats.timed, (double)STEPS * PLACES / PERIOD, 20);
+        ASSERT_NEAR(stats.total / total, 1, 0.03);
+        CU_ASSERT(stats.total_error < 0.03 * total);
+        covered += fabs(stats.total - total) <= stats.total_error;
+    }
+    CU_ASSERT(covered >= 180 && covered < 200);
+}
+
+TEST(sampling, a_program_without_a_pattern_is_still_sampled)
+{
+    struct evt_sampler *sampler = evt_sampler_new(PERIOD, 1);
+    int timed = 0;
+
+    for (uint32_t i = 0; i < 400000; i++) {
+        struct evt_op op = {.kind = EVT_KIND_KERNEL, .kernel = 1, .grid = {i}};
+
+        evt_sampler_choose(sampler, &op);
+        timed += i >= 336000 && !(op.flags & EVT_FLAG_SKIPPED);
+    }
+    ASSERT_NEAR(timed, 1000, 100);
+    free(sampler);
+}
+
+TEST(stats, the_median_is_exact_and_leaves_out_what_has_no_duration)
+{
+    static const int64_t durations[] = {7, 1, 100, 2};
+    struct evt_stats stats = {0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(durations); i++)
+        evt_stats_add(&stats, &(struct evt_op){.flags = EVT_FLAG_TIMED}, durations[i]);
+    evt_stats_add(&stats, &(struct evt_op){.flags = EVT_FLAG_UNFINISHED}, 0);
+    evt_stats_finish(&stats);
+    CU_ASSERT(stats.count == 5 && stats.timed == 4 && stats.total_error == 0);
+    CU_ASSERT(stats.median == 4.5 && stats.mean == 27.5 && stats.min == 1 && stats.max == 100);
+}

@@ -1,0 +1,139 @@
+/* The clock and the bias model, on made-up schedules whose true times are known. */
+#include <math.h>
+
+#include "analysis/clock_map.h"
+#include "analysis/correct.h"
+#include "analysis/timeline.h"
+#include "base/clock.h"
+#include "builder.h"
+#include "unit.h"
+
+enum {
+    STREAMS = 5,
+    LAUNCHES = 3000
+};
+
+static const struct evt_bias bias = {1, 32, 2800, 2700, 1300, 1300, 5000};
+
+static int64_t gpu_time(int64_t host_ns)
+{
+    return host_ns + host_ns / 10000 - 77 * EVT_SECOND; /* 100 ppm fast */
+}
+
+TEST(clock, drift_is_followed_for_a_day_despite_noise_and_stalls)
+{
+    g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(struct evt_anchor));
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+
+    for (int64_t t = 0; t < 86400 * EVT_SECOND; t += 500 * EVT_MS) {
+        struct evt_anchor anchor = {1, gpu_time(t), t + g_rand_int_range(random, -100, 100), 5000};
+
+        if (t % (7 * EVT_SECOND) == 0)
+            anchor = (struct evt_anchor){1, gpu_time(t + 9 * EVT_MS), t, 9 * EVT_MS}; /* held up */
+        if (t % (11 * EVT_SECOND) == 0)
+            anchor.recorded_ns += 3000; /* the thread returned late */
+        g_array_append_val(anchors, anchor);
+    }
+
+    struct evt_clock_map *map = evt_clock_map_new(anchors, 1);
+
+    for (int64_t t = 12345678; t < 86400 * EVT_SECOND; t += 9 * EVT_SECOND + 7654321)
+        ASSERT_NEAR((double)(evt_clock_map_to_host(map, gpu_time(t)) - t), 0, 400);
+    evt_clock_map_free(map);
+    CU_ASSERT_PTR_NULL(evt_clock_map_new(anchors, 2));
+}
+
+static void describe_machine(struct builder *builder)
+{
+    evt_segment_describe(&builder->segment, EVT_RECORD_CONTEXT,
+                         &(struct evt_context_info){1, 0, bias});
+    for (int i = 1; i <= STREAMS; i++)
+        evt_segment_describe(&builder->segment, EVT_RECORD_STREAM,
+                             &(struct evt_stream_info){i, 1, 0});
+    for (int64_t t = 0; t < EVT_SECOND; t += 50 * EVT_MS)
+        evt_segment_describe(&builder->segment, EVT_RECORD_ANCHOR,
+                             &(struct evt_anchor){1, gpu_time(t), t, 5000});
+}
+
+/* Launches at random on streams that are now busy and now idle. */
+static GByteArray *schedule(guint32 seed, int64_t starts[LAUNCHES], int64_t durations[LAUNCHES])
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    struct builder builder = builder_new();
+    int64_t now = EVT_MS, ends[STREAMS] = {0};
+
+    describe_machine(&builder);
+    for (int i = 0; i < LAUNCHES; i++, now += g_rand_int_range(random, 7000, 20000)) {
+        int stream = g_rand_int_range(random, 0, STREAMS);
+        bool shared = ends[stream] && g_rand_boolean(random);
+        int64_t start_event = shared ? ends[stream] : MAX(ends[stream], now);
+        struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                            .stream = (uint32_t)stream + 1,
+                            .correlation = i,
+                            .flags = EVT_FLAG_TIMED | (shared ? EVT_FLAG_SHARED_START : 0),
+                            .enter_ns = now,
+                            .call_ns = now,
+                            .return_ns = now + 4000,
+                            .leave_ns = now + 5500};
+
+        durations[i] = g_rand_int_range(random, 1000, 120000);
+        starts[i] = MAX(start_event + (shared ? bias.queued_shared : bias.queued_pair),
+                        op.return_ns + bias.idle_pair);
+        ends[stream] = starts[i] + durations[i];
+        op.start_gpu = gpu_time(start_event);
+        op.stop_gpu = gpu_time(ends[stream]);
+        evt_segment_add_op(&builder.segment, EVT_RECORD_OP, &op);
+    }
+    builder_flush(&builder, true);
+    return builder.bytes;
+}
+
+TEST(timeline, random_schedules_come_back_in_order_with_their_true_times)
+{
+    static int64_t starts[LAUNCHES], durations[LAUNCHES];
+
+    for (guint32 seed = 0; seed < 10; seed++) {
+        g_autoptr(GByteArray) bytes = schedule(seed, starts, durations);
+        struct evt_trace *trace = open_bytes(bytes, bytes->len, NULL);
+        struct evt_timeline *timeline = evt_timeline_new(trace, &(struct evt_timeline_options){0});
+        int64_t previous = 0, count = 0;
+
+        for (const struct evt_item *item; (item = evt_timeline_next(timeline)); count++) {
+            ASSERT_NEAR((double)item->start_ns, (double)starts[item->op.correlation], 20);
+            ASSERT_NEAR((double)item->duration_ns, (double)durations[item->op.correlation], 20);
+            CU_ASSERT(item->start_ns >= previous);
+            previous = item->start_ns;
+        }
+        CU_ASSERT_EQUAL(count, LAUNCHES);
+        evt_timeline_free(timeline);
+        evt_trace_free(trace);
+    }
+}
+
+/* A kernel on an idle stream, whose stop event the host records `delay` after the call. */
+static int64_t correct_idle(struct evt_corrector *corrector, int64_t duration, int64_t delay,
+                            uint32_t *flags)
+{
+    struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                        .flags = EVT_FLAG_TIMED,
+                        .return_ns = 4000,
+                        .leave_ns = 4000 + delay};
+
+    op.stop_gpu = MAX(op.return_ns + bias.idle_pair + duration, op.leave_ns);
+    duration = evt_correct(corrector, &(struct evt_measured){&op, &bias, 0, op.stop_gpu, true});
+    *flags = op.flags & (EVT_FLAG_ESTIMATED | EVT_FLAG_UPPER_BOUND);
+    return duration;
+}
+
+TEST(model, a_stall_before_the_stop_event_is_flagged_unless_the_kernel_outlasts_it)
+{
+    struct evt_corrector *corrector = evt_corrector_new();
+    uint32_t flags;
+
+    CU_ASSERT(correct_idle(corrector, 3000, 90000, &flags) > 80000 &&
+              flags == EVT_FLAG_UPPER_BOUND);
+    CU_ASSERT(correct_idle(corrector, 3000, 1500, &flags) == 3000 && flags == 0);
+    CU_ASSERT(correct_idle(corrector, 3000, 90000, &flags) == 3000 && flags == EVT_FLAG_ESTIMATED);
+    CU_ASSERT(correct_idle(corrector, 200000, 90000, &flags) == 200000 && flags == 0);
+    evt_corrector_free(corrector);
+}
