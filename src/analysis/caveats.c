@@ -19,7 +19,7 @@ static const struct {
     {EVT_FLAG_SERIALIZED, "under CUDA_DEVICE_MAX_CONNECTIONS=1, where events stop streams from "
                           "overlapping; unset it, or record with --sample 64"},
     {EVT_FLAG_UPPER_BOUND, "whose duration is only an upper bound, because the host took part"},
-    {EVT_FLAG_ESTIMATED, "blurred by a stall of the host, and given the duration of like launches"},
+    {EVT_FLAG_ESTIMATED, "blurred by a stall of the host, so that the duration is an estimate"},
 };
 
 static void add_count(GPtrArray *caveats, int64_t count, const char *text)

@@ -1,5 +1,7 @@
 #include "analysis/clock_map.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/median.h"
 
@@ -16,6 +18,7 @@ enum {
 struct knot {
     int64_t gpu_ns;
     int64_t offset; /* host minus GPU */
+    int64_t wait_ns;
     double drift;
 };
 
@@ -32,9 +35,10 @@ static GArray *select_anchors(const GArray *anchors, int64_t context)
 
     for (guint i = 0; i < anchors->len; i++) {
         const struct evt_anchor *anchor = &g_array_index(anchors, struct evt_anchor, i);
-        struct knot point = {anchor->gpu_ns, anchor->recorded_ns - anchor->gpu_ns, 0};
+        struct knot point = {anchor->gpu_ns, anchor->recorded_ns - anchor->gpu_ns, anchor->wait_ns,
+                             0};
 
-        if (anchor->context == context && anchor->wait_ns <= LONGEST_WAIT)
+        if (anchor->context == context && anchor->wait_ns >= 0 && anchor->wait_ns <= LONGEST_WAIT)
             g_array_append_val(points, point);
         else if (anchor->context == context && point.offset > best_late.offset)
             best_late = point;
@@ -71,21 +75,42 @@ static int64_t extend(const struct knot *knot, double drift, int64_t gpu_ns)
     return knot->offset + (int64_t)(drift * (double)(gpu_ns - knot->gpu_ns));
 }
 
+/* A busy bus delays an anchor's event, and a busy driver the reading after it. The first makes its
+ * wait longer than most, and the second shorter. Returns how many points are left. */
+static size_t keep_undisturbed(const struct knot *points, size_t count, struct knot *kept)
+{
+    int64_t waits[2 * NEIGHBOURS + 1];
+    size_t left = 0;
+
+    for (size_t i = 0; i < count; i++)
+        waits[i] = points[i].wait_ns;
+    evt_median(waits, count);
+
+    int64_t usual = waits[count / 3];
+
+    for (size_t i = 0; i < count; i++)
+        if (llabs(points[i].wait_ns - usual) <= MAX(usual / 8, 500))
+            kept[left++] = points[i];
+    return left;
+}
+
 static struct knot smooth(const struct knot *points, size_t count, size_t middle)
 {
     int64_t at = points[middle].gpu_ns, offsets[2 * NEIGHBOURS + 1];
+    struct knot kept[2 * NEIGHBOURS + 1];
     size_t first = middle, last = middle;
 
     while (first > 0 && middle - first < NEIGHBOURS && at - points[first - 1].gpu_ns < WINDOW)
         first--;
     while (last + 1 < count && last - middle < NEIGHBOURS && points[last + 1].gpu_ns - at < WINDOW)
         last++;
+    count = keep_undisturbed(points + first, last - first + 1, kept);
 
-    double drift = fit_drift(points + first, last - first + 1);
+    double drift = fit_drift(kept, count);
 
-    for (size_t i = first; i <= last; i++)
-        offsets[i - first] = extend(&points[i], drift, at);
-    return (struct knot){at, evt_median(offsets, last - first + 1), drift};
+    for (size_t i = 0; i < count; i++)
+        offsets[i] = extend(&kept[i], drift, at);
+    return (struct knot){.gpu_ns = at, .offset = evt_median(offsets, count), .drift = drift};
 }
 
 struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context)

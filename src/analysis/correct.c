@@ -92,6 +92,17 @@ static bool stop_was_prompt(const struct evt_measured *measured)
     return measured->stop_ns - measured->op->leave_ns < measured->bias->round_trip / 2;
 }
 
+/* Recording an event takes the host less than this, and a launch less than three times this. */
+static int64_t slow(const struct evt_bias *bias)
+{
+    return MAX(bias->round_trip, 5000);
+}
+
+static bool call_stalled(const struct evt_measured *measured)
+{
+    return measured->op->return_ns - measured->op->call_ns > 3 * slow(measured->bias);
+}
+
 static bool was_queued(const struct evt_measured *measured)
 {
     return measured->start_ns > measured->op->return_ns;
@@ -99,7 +110,7 @@ static bool was_queued(const struct evt_measured *measured)
 
 /* The operation starts when the work before it has ended, or when the call has delivered it,
  * whichever is later. */
-static int64_t correct_launch(struct evt_corrector *corrector, const struct evt_measured *measured)
+static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
     const struct evt_bias *bias = measured->bias;
@@ -109,44 +120,50 @@ static int64_t correct_launch(struct evt_corrector *corrector, const struct evt_
     int64_t if_idle =
         measured->stop_ns - op->return_ns - (shared ? bias->idle_shared : bias->idle_pair);
     int64_t duration = MIN(if_queued, if_idle);
-    /* A host that stalls before the stop event makes the end late; one that stalls inside the call,
-     * after the work has gone out, makes the start late. */
-    bool late_end = op->leave_ns - op->return_ns > bias->round_trip;
-    bool late_start = op->return_ns - op->call_ns > 3 * bias->round_trip && if_idle < if_queued;
+    /* A host that stalls before the stop event makes the end late. One that stalls inside the call
+     * makes the start late, but only if the work had gone out by then. */
+    bool prompt = stop_was_prompt(measured);
+    bool late_end = prompt && op->leave_ns - op->return_ns > slow(bias);
+    bool late_start = if_idle < if_queued && call_stalled(measured);
     struct peers *peers = peers_of(corrector, op);
 
-    if (!stop_was_prompt(measured) || !(late_end || late_start)) {
+    if (!late_end && !late_start) {
         peers->durations[peers->count++ % PEERS] = duration;
         return duration;
     }
-    if (peers->count == 0)
-        return late_end ? upper_bound(op, duration) : duration;
-
-    int64_t typical = median_of(peers);
-
+    if (late_end && peers->count == 0)
+        return upper_bound(op, duration);
     op->flags |= EVT_FLAG_ESTIMATED;
-    return MIN(typical, late_start ? if_queued : duration);
+    if (!prompt || peers->count == 0)
+        return duration;
+
+    int64_t typical = MIN(median_of(peers), late_start ? if_queued : duration);
+
+    measured->stop_ns -= MAX(duration - typical, 0);
+    return typical;
 }
 
-/* An event on a copy engine costs about half of what it does around a kernel. Waiting for a kernel
- * adds a change of engines. */
-static int64_t correct_bus_copy(const struct evt_measured *measured, bool call_waits)
+/* An event on a copy engine costs about half of what it does around a kernel, and the engine starts
+ * at about the call's return. Waiting for a kernel adds a change of engines. Anchors share the bus
+ * with these copies, so this rule leans on the clock as little as it can. */
+static int64_t correct_bus_copy(struct evt_measured *measured, bool call_waits)
 {
     struct evt_op *op = measured->op;
     const struct evt_bias *bias = measured->bias;
     int64_t raw = op->stop_gpu - op->start_gpu, events = bias->queued_pair / 2;
 
-    if (call_waits)
-        return op->return_ns - measured->start_ns - bias->round_trip - events;
+    if (call_waits) {
+        int64_t after_end = bias->round_trip + op->leave_ns - op->return_ns;
+
+        measured->stop_ns -= after_end;
+        return raw - events - after_end;
+    }
     if (was_queued(measured))
         return raw - events - (measured->after_kernel ? bias->queued_pair : 0);
-
-    /* The engine starts sooner than a kernel would, at about the call's return. */
-    int64_t from_call = measured->stop_ns - op->return_ns + events / 2;
-
-    if (stop_was_prompt(measured) && op->leave_ns - op->call_ns > 3 * bias->round_trip)
+    if (call_stalled(measured) ||
+        (stop_was_prompt(measured) && op->leave_ns - op->return_ns > slow(bias)))
         return upper_bound(op, raw - events);
-    return MIN(raw - events, from_call);
+    return raw - MAX(events, op->return_ns - MAX(measured->start_ns, op->call_ns));
 }
 
 static bool is_on_device(unsigned memory)
@@ -154,7 +171,7 @@ static bool is_on_device(unsigned memory)
     return memory == EVT_MEMORY_DEVICE || memory == EVT_MEMORY_ARRAY;
 }
 
-static int64_t correct_copy(struct evt_corrector *corrector, const struct evt_measured *measured)
+static int64_t correct_copy(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
     bool from_device = is_on_device(op->source), to_device = is_on_device(op->destination);
@@ -171,7 +188,7 @@ static int64_t correct_copy(struct evt_corrector *corrector, const struct evt_me
     return upper_bound(op, op->stop_gpu - op->start_gpu);
 }
 
-static int64_t correct(struct evt_corrector *corrector, const struct evt_measured *measured)
+static int64_t correct(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
     int64_t between = op->stop_gpu - op->start_gpu - measured->bias->queued_pair;
@@ -189,7 +206,7 @@ static int64_t correct(struct evt_corrector *corrector, const struct evt_measure
     return upper_bound(op, between);
 }
 
-int64_t evt_correct(struct evt_corrector *corrector, const struct evt_measured *measured)
+int64_t evt_correct(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     int64_t raw = measured->op->stop_gpu - measured->op->start_gpu;
     int64_t duration = correct(corrector, measured);

@@ -18,7 +18,8 @@ struct evt_measured {
     bool after_kernel; /* the stream's previous operation was no copy */
 };
 
-/* Returns the operation's duration, and adds flags to it. Operations come in the trace's order. */
-int64_t evt_correct(struct evt_corrector *corrector, const struct evt_measured *measured);
+/* Returns the operation's duration, adds flags to it, and moves `stop_ns` back to its end.
+ * Operations come in the trace's order. */
+int64_t evt_correct(struct evt_corrector *corrector, struct evt_measured *measured);
 
 #endif

@@ -129,7 +129,7 @@ static void place_timed(struct evt_timeline *timeline, struct stream *stream, st
                                         !stream->after_copy};
 
         item->duration_ns = evt_correct(timeline->corrector, &measured);
-        item->start_ns = MAX(item->start_ns, stop_ns - item->duration_ns);
+        item->start_ns = MAX(item->start_ns, measured.stop_ns - item->duration_ns);
     }
     if (raw >= 0 && evt_time_is_sane(item->start_ns + item->duration_ns))
         stream->end_ns = item->start_ns + item->duration_ns;
