@@ -30,7 +30,7 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -Iinclude -Isrc \
 	$(glib_CFLAGS) $(zlib_CFLAGS) $(iberty_CFLAGS) $(cuda_CFLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) -pthread -Wl,--gc-sections -Wl,--as-needed $(SANITIZER) $(CFLAGS) $(LDFLAGS)
+LINK = $(CC) -pthread -Wl,--gc-sections -Wl,--as-needed -fno-lto $(SANITIZER) $(CFLAGS) $(LDFLAGS)
 # The libraries stay loaded: CUPTI and their threads may call into them at any time.
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F) -Wl,-z,nodelete -Wl,-Bsymbolic \
 	$(if $(SANITIZER),,-Wl,-z,defs)
@@ -64,6 +64,13 @@ deps:
 clean:
 	rm -rf $(BUILD)
 
+# The hot path crosses many small files, so the shared library is optimized as a whole. Its objects
+# also hold machine code, which everything else links.
+LTO ?= $(shell $(CC) -flto -ffat-lto-objects -Werror -E -x c /dev/null >/dev/null 2>&1 && echo -flto)
+LTO := $(LTO)
+$(IN_PROCESS): COMPILE += $(if $(LTO),$(LTO) -ffat-lto-objects) -fno-plt
+$(PRELOAD): COMPILE += -fno-plt
+
 $(BUILD)/obj/%.o: %.c
 	$(call say,CC)
 	$(Q)$(COMPILE) -c -o $@ $<
@@ -78,7 +85,7 @@ $(BUILD)/bin/evtrace: $(COMMAND) $(INTERNAL)
 
 $(BUILD)/lib/libevtrace.so.1: $(IN_PROCESS) src/evtrace.map
 	$(call say,LD)
-	$(Q)$(LINK_SHARED) -Wl,--exclude-libs,ALL -Wl,--version-script,src/evtrace.map -o $@ \
+	$(Q)$(LINK_SHARED) $(if $(LTO),$(LTO) -flto-partition=one) -Wl,--exclude-libs,ALL -Wl,--version-script,src/evtrace.map -o $@ \
 		$(IN_PROCESS) $(LIBS)
 
 $(BUILD)/lib/libevtrace.so: $(BUILD)/lib/libevtrace.so.1
@@ -87,9 +94,9 @@ $(BUILD)/lib/libevtrace.so: $(BUILD)/lib/libevtrace.so.1
 # One object with GLib inside and only evtrace_* global, so that it clashes with nothing.
 $(BUILD)/lib/libevtrace.a: $(IN_PROCESS)
 	$(call say,AR)
-	$(Q)$(CC) -r -nostdlib -Wl,--gc-sections -Wl,-u,evtrace_version -Wl,--gc-keep-exported \
+	$(Q)$(CC) -r -nostdlib -fno-lto -Wl,--gc-sections -Wl,-u,evtrace_version -Wl,--gc-keep-exported \
 		-o $(BUILD)/obj/evtrace.o $^ $(filter %.a,$(LIBS))
-	$(Q)$(OBJCOPY) -w --keep-global-symbol='evtrace_*' $(BUILD)/obj/evtrace.o
+	$(Q)$(OBJCOPY) -w -R '.gnu.lto_*' -R '.gnu.debuglto_*' --keep-global-symbol='evtrace_*' $(BUILD)/obj/evtrace.o
 	$(Q)rm -f $@ && $(AR) qcs $@ $(BUILD)/obj/evtrace.o
 
 # It goes into every child process, and runs before a sanitizer's runtime has started.
@@ -98,5 +105,5 @@ $(BUILD)/lib/libevtrace-preload.so: $(PRELOAD)
 	$(call say,LD)
 	$(Q)$(LINK_SHARED) -o $@ $^ -ldl
 
--include tests/tests.mk bench/bench.mk mk/lint.mk
+-include tests/tests.mk bench/bench.mk mk/lint.mk mk/install.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -100,7 +100,7 @@ static void harvest_group(struct group *group, bool events_live, int64_t now)
         bool over = is_over(harvest);
 
         if (over || now - harvest->active_ns > TRIM_AFTER)
-            evt_queue_trim(&harvest->stream->queue, events_live);
+            evt_stream_trim(harvest->stream, events_live);
         if (over)
             forget(g_ptr_array_remove_index(group->harvests, i));
         else

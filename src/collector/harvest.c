@@ -57,7 +57,7 @@ static bool settle(struct evt_harvest *harvest, struct evt_slot *slot, bool *eve
 
 void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, bool events_live)
 {
-    struct evt_slot_list finished = {0};
+    struct evt_spares finished = {0};
     uint64_t count = 0;
 
     while (harvest->pending.first && settle(harvest, harvest->pending.first, &events_live)) {
@@ -65,12 +65,11 @@ void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, b
 
         evt_journal_add(journal, harvest->stream, slot, true);
         evt_label_unref(slot->label);
-        slot->label = NULL;
-        evt_slot_list_append(&finished, slot);
+        evt_spares_add(&finished, slot);
         count++;
     }
     if (count)
-        evt_queue_recycle(&harvest->stream->queue, finished, count);
+        evt_queue_recycle(&harvest->stream->queue, &finished, count);
 }
 
 void evt_harvest_announce(struct evt_harvest *harvest, struct evt_journal *journal)

@@ -32,6 +32,7 @@ struct evt_journal {
     GHashTable *anchors; /* struct anchors, by context id */
     /* For each kind of record, the ids that this segment describes. */
     GHashTable *described[EVT_RECORD_COUNT];
+    int64_t last_asked[EVT_RECORD_COUNT];
 };
 
 struct evt_journal *evt_journal_new(struct evt_sink *sink, const struct evt_process_info *process)
@@ -50,6 +51,9 @@ struct evt_journal *evt_journal_new(struct evt_sink *sink, const struct evt_proc
 /* True the first time that it is asked about this id in this segment. */
 static bool is_new(struct evt_journal *journal, enum evt_record record, int64_t id)
 {
+    if (journal->last_asked[record] == id + 1)
+        return false;
+    journal->last_asked[record] = id + 1;
     return g_hash_table_add(journal->described[record], GSIZE_TO_POINTER(id + 1));
 }
 
@@ -212,6 +216,7 @@ void evt_journal_flush(struct evt_journal *journal, bool last)
     if (!data || !evt_sink_write(journal->sink, data, length))
         evt_state.dropped += journal->finished_ops;
     journal->finished_ops = 0;
+    memset(journal->last_asked, 0, sizeof journal->last_asked);
     for (int i = 0; i < EVT_RECORD_COUNT; i++)
         g_hash_table_remove_all(journal->described[i]);
 }

@@ -61,16 +61,31 @@ static struct evt_slot *new_slot(void)
     return slot;
 }
 
-struct evt_slot *evt_queue_take(struct evt_queue *queue)
+void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot)
 {
-    pthread_mutex_lock(&queue->lock);
-    struct evt_slot *slot = evt_slot_list_shift(&queue->spare);
-    char *following = (char *)queue->spare.first;
-    pthread_mutex_unlock(&queue->lock);
+    evt_slot_list_append(&spares->lists[slot->stop != NULL], slot);
+}
 
-    /* The collector's core wrote it last; fetch it while the driver is busy with this call. */
-    for (size_t line = 0; following && line < sizeof *slot; line += 64)
-        __builtin_prefetch(following + line, 1);
+struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
+                                bool with_events)
+{
+    struct evt_slot_list *shared = &queue->spares.lists[with_events];
+    struct evt_slot *slot;
+
+    if (reserve) {
+        struct evt_slot_list *own = &reserve->lists[with_events];
+
+        if (!own->first)
+            *own = take_all(queue, shared);
+        slot = evt_slot_list_shift(own);
+        /* The collector's core had it last; fetch it while the driver is busy with this call. */
+        for (size_t line = 0; own->first && line < sizeof *slot; line += 64)
+            __builtin_prefetch((char *)own->first + line, 1);
+    } else {
+        pthread_mutex_lock(&queue->lock);
+        slot = evt_slot_list_shift(shared);
+        pthread_mutex_unlock(&queue->lock);
+    }
     return slot ? slot : new_slot();
 }
 
@@ -87,8 +102,9 @@ void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot)
 
 void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
 {
-    slot->next = NULL;
-    evt_queue_recycle(queue, (struct evt_slot_list){slot, slot}, 0);
+    pthread_mutex_lock(&queue->lock);
+    evt_spares_add(&queue->spares, slot);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending)
@@ -96,26 +112,34 @@ void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending)
     join(pending, take_all(queue, &queue->submitted));
 }
 
-/* Recently used slots go first, so that a burst's surplus stays cold. */
-void evt_queue_recycle(struct evt_queue *queue, struct evt_slot_list finished, uint64_t count)
+void evt_queue_recycle(struct evt_queue *queue, struct evt_spares *finished, uint64_t count)
 {
     pthread_mutex_lock(&queue->lock);
-    join(&finished, queue->spare);
-    queue->spare = finished;
+    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++)
+        join(&queue->spares.lists[kind], finished->lists[kind]);
     pthread_mutex_unlock(&queue->lock);
     atomic_fetch_add(&queue->finished_count, count);
 }
 
+void evt_spares_free(struct evt_spares *spares, bool events_live)
+{
+    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++) {
+        for (struct evt_slot *slot; (slot = evt_slot_list_shift(&spares->lists[kind]));) {
+            if (events_live && slot->start)
+                evt_cuda.event_destroy(slot->start);
+            if (events_live && slot->stop)
+                evt_cuda.event_destroy(slot->stop);
+            free(slot);
+            atomic_fetch_sub(&slot_count, 1);
+        }
+    }
+}
+
 void evt_queue_trim(struct evt_queue *queue, bool events_live)
 {
-    struct evt_slot_list spare = take_all(queue, &queue->spare);
+    struct evt_spares spares;
 
-    for (struct evt_slot *slot; (slot = evt_slot_list_shift(&spare));) {
-        if (events_live && slot->start)
-            evt_cuda.event_destroy(slot->start);
-        if (events_live && slot->stop)
-            evt_cuda.event_destroy(slot->stop);
-        free(slot);
-        atomic_fetch_sub(&slot_count, 1);
-    }
+    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++)
+        spares.lists[kind] = take_all(queue, &queue->spares.lists[kind]);
+    evt_spares_free(&spares, events_live);
 }

@@ -10,9 +10,9 @@
 /* An operation with its event pair. Slots are recycled, events and all. */
 struct evt_slot {
     struct evt_slot *next;
-    struct evt_op op;
     CUevent start; /* each is created when it is first needed */
     CUevent stop;
+    struct evt_op op;
     struct evt_label *label; /* holds a reference */
     const struct evt_kernel_info *kernel;
     bool start_read; /* the collector has op.start_gpu */
@@ -24,10 +24,22 @@ struct evt_slot_list {
     struct evt_slot *last;
 };
 
+/* Slots that have events are kept apart from those that have none, so that sampling reuses a few
+ * events instead of giving some to every slot. */
+enum {
+    EVT_SLOT_BARE,
+    EVT_SLOT_WITH_EVENTS,
+    EVT_SLOT_KINDS
+};
+
+struct evt_spares {
+    struct evt_slot_list lists[EVT_SLOT_KINDS];
+};
+
 struct evt_queue {
     pthread_mutex_t lock; /* held for a few instructions, and never across a call */
     struct evt_slot_list submitted;
-    struct evt_slot_list spare;
+    struct evt_spares spares;
     _Atomic uint64_t submitted_count;
     _Atomic uint64_t finished_count;
 };
@@ -35,19 +47,26 @@ struct evt_queue {
 void evt_slot_list_append(struct evt_slot_list *list, struct evt_slot *slot);
 struct evt_slot *evt_slot_list_shift(struct evt_slot_list *list);
 
+void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot);
+
+/* Frees them. Their events are destroyed only if `events_live`. */
+void evt_spares_free(struct evt_spares *spares, bool events_live);
+
 void evt_queue_init(struct evt_queue *queue);
 
 /* For application threads. Taking gives NULL when the process holds as many slots as it may; a
- * slot that was taken is either submitted or put back. */
-struct evt_slot *evt_queue_take(struct evt_queue *queue);
+ * slot that was taken is either submitted or put back. `reserve`, which may be NULL, is the
+ * caller's own, and saves locking for each slot. */
+struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
+                                bool with_events);
 void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot);
 void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot);
 
 /* For the collector: appends what was submitted to `pending`, and returns `count` slots. */
 void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending);
-void evt_queue_recycle(struct evt_queue *queue, struct evt_slot_list finished, uint64_t count);
+void evt_queue_recycle(struct evt_queue *queue, struct evt_spares *finished, uint64_t count);
 
-/* Frees the spare slots. Their events are destroyed only if `events_live`. */
+/* As evt_spares_free(), for the queue's own. */
 void evt_queue_trim(struct evt_queue *queue, bool events_live);
 
 #endif

@@ -34,10 +34,23 @@ void evt_stream_unref(struct evt_stream *stream)
 {
     if (!stream || atomic_fetch_sub(&stream->references, 1) != 1)
         return;
-    evt_queue_trim(&stream->queue, false);
+    evt_stream_trim(stream, false);
     evt_context_unref(stream->context);
     pthread_mutex_destroy(&stream->turn);
     free(stream);
+}
+
+void evt_stream_trim(struct evt_stream *stream, bool events_live)
+{
+    struct evt_spares reserve = {0};
+
+    if (pthread_mutex_trylock(&stream->turn) == 0) {
+        reserve = stream->reserve;
+        stream->reserve = (struct evt_spares){0};
+        pthread_mutex_unlock(&stream->turn);
+    }
+    evt_spares_free(&reserve, events_live);
+    evt_queue_trim(&stream->queue, events_live);
 }
 
 void evt_stream_note_work(struct evt_stream *stream)

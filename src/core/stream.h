@@ -37,6 +37,8 @@ struct evt_stream {
     atomic_uint intrusions;
     atomic_uint number; /* from 1, in the order in which streams first get work; 0 until then */
 
+    struct evt_spares reserve; /* under the turn */
+
     /* Under the turn: the last stop event, if it can serve as the next start event. */
     int64_t boundary_ns; /* when it was recorded, or 0 */
     struct evt_surroundings boundary;
@@ -52,6 +54,9 @@ void evt_stream_unref(struct evt_stream *stream);
  * `*waited` if it was taken. */
 bool evt_stream_begin_call(struct evt_stream *stream, bool *waited);
 void evt_stream_end_call(struct evt_stream *stream, bool had_turn);
+
+/* Frees the slots that are not in use, as evt_spares_free() does. */
+void evt_stream_trim(struct evt_stream *stream, bool events_live);
 
 /* Numbers the stream, unless it has had work before. */
 void evt_stream_note_work(struct evt_stream *stream);

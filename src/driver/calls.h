@@ -87,34 +87,41 @@ struct evt_call {
     const char *symbol;
     bool per_thread; /* stream 0 is the thread's own, not the legacy stream */
     uint8_t action;
-    uint8_t roles[EVT_MAX_ARGS + 1]; /* ends with EVT_ARG_VOID */
+    uint8_t roles[EVT_MAX_ARGS + 1];   /* ends with EVT_ARG_VOID */
+    uint8_t positions[EVT_ROLE_COUNT]; /* of each role, from 1; 0 if the call lacks it */
 };
 
 extern const struct evt_call evt_calls[EVT_CALL_COUNT];
 
-/* A call's arguments, by role. */
-struct evt_args {
-    uint64_t present; /* a bit for each role */
-    uint64_t values[EVT_ROLE_COUNT];
+static const uint8_t evt_role_sizes[EVT_ROLE_COUNT] = {
+#define X(role, size) size,
+    EVT_ROLES(X)
+#undef X
 };
-_Static_assert(EVT_ROLE_COUNT <= 64, "one bit for each role");
 
-/* From one 64-bit word for each argument, as the calling convention passes them. */
-void evt_args_from_words(struct evt_args *args, const struct evt_call *call, const uint64_t *words);
+/* A call's arguments: one word for each, as the calling convention passes them. */
+struct evt_args {
+    const struct evt_call *call;
+    const uint64_t *words;
+};
 
-/* From a struct with one member for each argument, as CUPTI passes them. Returns its size, less
- * any padding at its end. */
-uint64_t evt_args_from_struct(struct evt_args *args, const struct evt_call *call,
-                              const void *members);
+/* Turns a struct with one member for each argument, as CUPTI passes them, into words. Returns its
+ * size, less any padding at its end. */
+uint64_t evt_words_from_struct(uint64_t words[EVT_MAX_ARGS], const struct evt_call *call,
+                               const void *members);
 
 static inline bool evt_has_arg(const struct evt_args *args, enum evt_role role)
 {
-    return args->present >> role & 1;
+    return args->call->positions[role] != 0;
 }
 
 static inline uint64_t evt_arg(const struct evt_args *args, enum evt_role role, uint64_t absent)
 {
-    return evt_has_arg(args, role) ? args->values[role] : absent;
+    unsigned position = args->call->positions[role];
+
+    /* The bits above a narrow argument are unspecified. */
+    return position ? args->words[position - 1] & UINT64_MAX >> (64 - 8 * evt_role_sizes[role])
+                    : absent;
 }
 
 /* NULL if the call has no such argument. */

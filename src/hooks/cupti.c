@@ -33,7 +33,8 @@ static void enter(const struct evt_call *call, const CUpti_CallbackData *data)
     struct evt_thread *thread = evt_recorder_claim(call);
 
     if (thread) {
-        evt_args_from_struct(&thread->args, call, data->functionParams);
+        evt_words_from_struct(thread->words, call, data->functionParams);
+        thread->args.words = thread->words;
         /* CUDA 11 leaves garbage there in other callbacks. */
         if (call->action == EVT_DO_KERNEL && evt_has_arg(&thread->args, EVT_ARG_FUNCTION))
             thread->kernel_name = data->symbolName;

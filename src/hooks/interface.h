@@ -25,7 +25,7 @@ EVT_EXPORT extern const struct evt_core evtrace_core_v1;
 
 /* What the preloaded wrappers report to. Any member may be NULL. */
 struct evt_listener {
-    /* Returns NULL, or a token to pass to exit(). */
+    /* Returns NULL, or a token to pass to exit(). `words` stay valid until then. */
     void *(*enter)(unsigned call, const uint64_t *words);
     void (*exit)(void *token, int result);
     void (*subscribe_refused)(void);

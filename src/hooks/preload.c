@@ -12,7 +12,7 @@ static void *enter(unsigned id, const uint64_t *words)
     struct evt_thread *thread = evt_recorder_claim(&evt_calls[id]);
 
     if (thread) {
-        evt_args_from_words(&thread->args, &evt_calls[id], words);
+        thread->args.words = words;
         evt_recorder_enter(thread);
     }
     errno = saved_errno;

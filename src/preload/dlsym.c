@@ -118,8 +118,8 @@ dlsym_function *evt_choose_dlsym(void *handle, const char *name)
 
 /* AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. This
  * one does not. */
-EVT_EXPORT const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
-const char *__asan_default_options(void)             // NOLINT(bugprone-reserved-identifier)
+EVT_EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

@@ -44,8 +44,6 @@ static bool grow(struct evt_cache *cache)
 
 bool evt_cache_put(struct evt_cache *cache, struct evt_cache_entry entry, void (*drop)(void *))
 {
-    if (2 * cache->count >= LAST_CAPACITY)
-        evt_cache_clear(cache, drop);
     if (2 * cache->count >= cache->capacity && !grow(cache))
         return false;
 
@@ -57,6 +55,12 @@ bool evt_cache_put(struct evt_cache *cache, struct evt_cache_entry entry, void (
         drop(old->value);
     *old = entry;
     return true;
+}
+
+void evt_cache_bound(struct evt_cache *cache, void (*drop)(void *))
+{
+    if (2 * cache->count >= LAST_CAPACITY)
+        evt_cache_clear(cache, drop);
 }
 
 void evt_cache_clear(struct evt_cache *cache, void (*drop)(void *))

@@ -27,9 +27,11 @@ static inline uint64_t evt_mix(uint64_t hash, uint64_t value)
 
 void *evt_cache_get(const struct evt_cache *cache, const void *first, const void *second);
 
-/* `drop`, which may be NULL, gets each value that leaves the cache. A full cache starts over.
- * False for want of memory. */
+/* `drop`, which may be NULL, gets each value that leaves the cache. False for want of memory. */
 bool evt_cache_put(struct evt_cache *cache, struct evt_cache_entry entry, void (*drop)(void *));
+
+/* Starts over if it has grown large. Until then, what was put in stays. */
+void evt_cache_bound(struct evt_cache *cache, void (*drop)(void *));
 void evt_cache_clear(struct evt_cache *cache, void (*drop)(void *));
 
 #endif

@@ -154,6 +154,7 @@ struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_contex
     if (!kernel) {
         thread->took_detour = true;
         kernel = identify(thread, context, handle);
+        evt_cache_bound(&thread->kernels, NULL);
         evt_cache_put(&thread->kernels, (struct evt_cache_entry){handle, context, kernel}, NULL);
     }
     return kernel;

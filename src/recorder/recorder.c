@@ -43,7 +43,7 @@ struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 
     if (!thread || thread->call)
         return NULL;
-    thread->call = call;
+    thread->call = thread->args.call = call;
     thread->kernel_name = NULL;
     thread->mode = self->role == EVT_THREAD_PROGRAM ? mode : EVT_MODE_OFF;
     return thread;

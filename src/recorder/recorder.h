@@ -1,7 +1,7 @@
 /* What every hook calls around a driver call:
  *
  *     thread = evt_recorder_claim(call);   if NULL, do nothing more
- *     decode the arguments into thread->args
+ *     point thread->args.words at the arguments, until the exit
  *     evt_recorder_enter(thread);
  *     the driver's call
  *     evt_recorder_exit(thread, result);

@@ -14,13 +14,15 @@ enum {
 
 struct tally {
     uint32_t key;
-    uint32_t count;
+    uint32_t count; /* of its first few launches */
+    uint32_t left;  /* launches in the current run */
+    uint32_t drawn; /* the value of `left` at the one to time */
 };
 
 struct evt_sampler {
     uint32_t period;
-    uint64_t seed;
-    uint64_t launches;
+    uint64_t random;
+    struct tally others;
     uint64_t history;
     struct tally shapes[TABLE_SIZE];
     struct tally places[TABLE_SIZE];
@@ -32,19 +34,20 @@ struct evt_sampler *evt_sampler_new(uint32_t period, uint64_t seed)
 
     if (sampler) {
         sampler->period = period;
-        sampler->seed = seed;
+        sampler->random = seed;
     }
     return sampler;
 }
 
+/* The parts are mixed side by side, not in a chain: this runs on every launch. */
 static uint64_t hash_shape(const struct evt_op *op)
 {
-    uint64_t hash = evt_mix((uint64_t)op->kernel << 32 | op->dynamic_shared, op->kind);
+    uint64_t hash = evt_mix((uint64_t)op->kernel << 32 | op->dynamic_shared, op->kind) +
+                    3 * evt_mix(op->bytes << 8 | (unsigned)op->source << 4 | op->destination, 0);
 
-    hash = evt_mix(hash, op->bytes << 8 | (unsigned)op->source << 4 | op->destination);
-    for (int i = 0; i < 3; i++)
-        hash = evt_mix(hash, (uint64_t)op->grid[i] << 32 | op->block[i]);
-    return hash;
+    for (uint64_t i = 0; i < 3; i++)
+        hash += (2 * i + 5) * evt_mix((uint64_t)op->grid[i] << 32 | op->block[i], 0);
+    return evt_mix(hash, 0);
 }
 
 static uint32_t key_of(uint64_t hash)
@@ -66,33 +69,36 @@ static struct tally *find(struct tally *table, uint64_t hash)
     return NULL;
 }
 
-/* Whether launch number `index` of a series is the one drawn from its run. */
-static bool drawn(const struct evt_sampler *sampler, uint64_t series, uint32_t index)
+/* Whether this launch is the one drawn from its run. */
+static bool draw(struct evt_sampler *sampler, struct tally *series)
 {
-    uint64_t random = evt_mix(evt_mix(sampler->seed, series), index / sampler->period);
+    if (series->left == 0) {
+        sampler->random = evt_mix(sampler->random, UINT64_C(0x5851f42d4c957f2d));
+        series->left = sampler->period;
+        series->drawn = (uint32_t)((sampler->random >> 32) * sampler->period >> 32);
+    }
+    return --series->left == series->drawn;
+}
 
-    return (uint32_t)(random >> 32) % sampler->period == index % sampler->period;
+static bool is_among_first(struct tally *tally, uint32_t count)
+{
+    if (!tally || tally->count >= count)
+        return false;
+    tally->count++;
+    return true;
 }
 
 void evt_sampler_choose(struct evt_sampler *sampler, struct evt_op *op)
 {
     uint64_t shape_hash = hash_shape(op);
-    uint64_t place_hash = evt_mix(shape_hash, sampler->history);
     struct tally *shape = find(sampler->shapes, shape_hash);
-    struct tally *place = find(sampler->places, place_hash);
-    bool rare = (op->flags & EVT_FLAG_FIRST) || (shape && shape->count < RARE_LAUNCHES) ||
-                (place && place->count == 0);
+    struct tally *place = find(sampler->places, evt_mix(shape_hash, sampler->history));
+    bool new_shape = is_among_first(shape, RARE_LAUNCHES), new_place = is_among_first(place, 1);
     /* A program with no pattern fills the tables; its strata then get coarser. */
-    uint64_t series = place ? place_hash : shape ? shape_hash : evt_mix(op->kernel, op->kind);
-    uint32_t index = place ? place->count : shape ? shape->count : (uint32_t)sampler->launches;
+    struct tally *series = place ? place : shape ? shape : &sampler->others;
 
-    op->stratum = key_of(series);
-    if (!rare)
-        op->flags |= drawn(sampler, series, index) ? EVT_FLAG_SAMPLED : EVT_FLAG_SKIPPED;
-    if (shape)
-        shape->count++;
-    if (place)
-        place->count++;
-    sampler->launches++;
+    op->stratum = series->key | 1;
+    if (!new_shape && !new_place && !(op->flags & EVT_FLAG_FIRST))
+        op->flags |= draw(sampler, series) ? EVT_FLAG_SAMPLED : EVT_FLAG_SKIPPED;
     sampler->history = sampler->history << HISTORY_SHIFT | shape_hash >> (64 - HISTORY_SHIFT);
 }

@@ -98,7 +98,7 @@ void evt_thread_add_span(struct evt_thread *thread, enum evt_kind kind, int64_t 
 {
     int64_t now = evt_now();
     struct evt_stream *lane = lane_of(thread);
-    struct evt_slot *slot = lane ? evt_queue_take(&lane->queue) : NULL;
+    struct evt_slot *slot = lane ? evt_queue_take(&lane->queue, NULL, false) : NULL;
 
     if (!slot) {
         evt_state.dropped++;
@@ -120,6 +120,8 @@ bool evt_thread_keep_stream(struct evt_thread *thread, struct evt_stream *stream
 {
     struct evt_cache_entry entry = {stream->key.handle, stream->key.current, stream};
 
+    if (thread->visit_count == 1) /* else an earlier visit of this call may be using one */
+        evt_cache_bound(&thread->streams, drop_stream);
     if (evt_cache_put(&thread->streams, entry, drop_stream))
         return true;
     evt_stream_unref(stream);

@@ -10,7 +10,7 @@
 
 /* A call's hold on one stream, from its entry to its exit. */
 struct evt_visit {
-    struct evt_stream *stream; /* holds a reference; NULL if it is not known */
+    struct evt_stream *stream; /* NULL if it is not known; the thread's cache keeps it alive */
     struct evt_slot *slot;     /* NULL if no operation is being recorded */
     _Atomic int64_t *omission; /* counts the operation, if it is left out and its call succeeds */
     bool has_turn;
@@ -30,6 +30,7 @@ struct evt_thread {
     enum evt_mode mode;      /* when it began; off for a launch of the calibration */
     const char *kernel_name; /* if the hook knows it */
     struct evt_args args;
+    uint64_t words[EVT_MAX_ARGS]; /* room for a hook that has to copy the arguments */
     int64_t enter_ns;
     bool took_detour; /* time has passed since enter_ns */
     unsigned visit_count;

@@ -75,21 +75,19 @@ static void start_timing(const struct evt_visit *visit)
 
 /* Returns NULL if the operation is to be recorded, or else the counter of the reason why not. */
 static _Atomic int64_t *describe(struct evt_thread *thread, const struct evt_visit *visit,
-                                 unsigned index)
+                                 unsigned index, struct evt_op *op, struct evt_kernel **kernel)
 {
     static _Atomic int64_t empty;
-    struct evt_op *op = &visit->slot->op;
 
     if (op->kind == EVT_KIND_KERNEL) {
         void *handle = evt_launch_describe(&thread->args, index, op);
-        struct evt_kernel *kernel = evt_kernels_find(thread, visit->stream->context, handle);
 
-        if (kernel->excluded)
+        *kernel = evt_kernels_find(thread, visit->stream->context, handle);
+        if ((*kernel)->excluded)
             return &evt_state.filtered;
-        if (!kernel->launched && !atomic_exchange(&kernel->launched, true))
+        if (!(*kernel)->launched && !atomic_exchange(&(*kernel)->launched, true))
             op->flags |= EVT_FLAG_FIRST;
-        visit->slot->kernel = &kernel->info;
-        op->kernel = (uint32_t)kernel->info.id;
+        op->kernel = (uint32_t)(*kernel)->info.id;
     } else if (op->kind != EVT_KIND_GRAPH && op->kind != EVT_KIND_HOSTFUNC) {
         evt_transfer_describe(&thread->args, op);
         if (op->bytes == 0)
@@ -122,33 +120,39 @@ static void sample(struct evt_thread *thread, struct evt_op *op)
 
 static void begin_operation(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
 {
-    struct evt_queue *queue = &visit->stream->queue;
-    struct evt_slot *slot = visit->slot = evt_queue_take(queue);
+    static const struct evt_op blank; /* quicker to copy than zeroing is */
+    struct evt_stream *stream = visit->stream;
+    struct evt_kernel *kernel = NULL;
+    struct evt_op op = blank;
+
+    op.kind = thread->call->action;
+    op.enter_ns = op.call_ns = thread->enter_ns;
+    visit->omission = describe(thread, visit, index, &op, &kernel);
+    if (visit->omission)
+        return;
+    sample(thread, &op);
+
+    bool timed = !(op.flags & EVT_FLAG_SKIPPED);
+    struct evt_slot *slot = visit->slot =
+        evt_queue_take(&stream->queue, visit->has_turn ? &stream->reserve : NULL, timed);
 
     if (!slot) {
         visit->omission = &evt_state.dropped;
         return;
     }
-    slot->kernel = NULL;
-    slot->op = (struct evt_op){.kind = thread->call->action, .enter_ns = thread->enter_ns};
-    visit->omission = describe(thread, visit, index);
-    if (visit->omission) {
-        evt_queue_put_back(queue, g_steal_pointer(&visit->slot));
-        return;
-    }
-    evt_stream_note_work(visit->stream);
-    visit->before = evt_stream_surroundings(visit->stream);
+    evt_stream_note_work(stream);
+    slot->kernel = kernel ? &kernel->info : NULL;
+    slot->op = op;
     slot->op.flags |= circumstances(visit);
     slot->op.correlation = ++evt_state.correlation;
-    sample(thread, &slot->op);
-    thread->took_detour |= !(slot->op.flags & EVT_FLAG_SKIPPED) && !slot->stop;
-    if (!(slot->op.flags & EVT_FLAG_SKIPPED))
+    if (timed) {
+        thread->took_detour |= !slot->stop;
+        visit->before = evt_stream_surroundings(stream);
         start_timing(visit);
-    /* With no driver call of ours since the entry, the clock is not worth reading again. */
-    slot->op.call_ns =
-        slot->op.flags & (EVT_FLAG_SKIPPED | EVT_FLAG_SHARED_START) && !thread->took_detour
-            ? slot->op.enter_ns
-            : evt_now();
+        thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
+    }
+    if (thread->took_detour) /* else the clock is not worth reading again */
+        slot->op.call_ns = evt_now();
 }
 
 static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
@@ -160,7 +164,7 @@ static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsi
 
     *visit = (struct evt_visit){0};
     if (resolution == EVT_RESOLVED) {
-        visit->stream = evt_stream_ref(stream);
+        visit->stream = stream;
         visit->has_turn = evt_stream_begin_call(stream, &thread->took_detour);
     }
     if (!evt_action_is_work(action))
@@ -229,7 +233,6 @@ static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool s
         stream->boundary = visit->before;
     }
     evt_stream_end_call(stream, visit->has_turn);
-    evt_stream_unref(stream);
 }
 
 void evt_work_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
