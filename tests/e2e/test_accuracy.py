@@ -6,8 +6,6 @@ import statistics
 import compare
 from harness import SCENARIO, Case, everywhere, read_rows, run
 
-MIB = 1 << 20
-
 
 @everywhere
 class Accuracy(Case):
@@ -39,7 +37,12 @@ class Accuracy(Case):
         self.check_spins("pairs")
 
     def test_copies(self):
-        pairs = [p for p in self.pairs_of_two_runs("copies") if (p[0]["bytes"] or 0) >= MIB]
+        path, env = self.reference_settings()
+        trace = self.record("copies", env=env, options=("--capture-range", "cudaProfilerApi"))
+        self.assert_whole(trace)
+        pairs = [
+            p for p in compare.pair_up(trace.rows, compare.read_reference(path)) if p[0]["bytes"]
+        ]
         groups = compare.grouped(pairs, lambda row: (row["annotation"], row["bytes"]))
         self.assertEqual(len(groups), 5 * 4 * 3)
         for key, group in groups.items():
@@ -51,7 +54,9 @@ class Accuracy(Case):
                 self.assertAlmostEqual(ours, theirs, delta=max(3000, theirs / 20), msg=key)
 
     def test_lazy_loading_does_not_inflate_a_first_launch(self):
-        self.assertLessEqual(compare.score(self.pairs_of_two_runs("first_launches")).median_ns, 2000)
+        self.assertLessEqual(
+            compare.score(self.pairs_of_two_runs("first_launches")).median_ns, 2000
+        )
 
     def test_starts(self):
         path, env = self.reference_settings()

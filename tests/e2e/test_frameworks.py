@@ -31,7 +31,9 @@ class Models(FrameworkCase):
         rows = read_rows(trace.folder, "--mangled")
         self.assert_whole(trace)
         self.assertEqual(compare.census(rows), compare.census(self.reference))
-        resnet, encoder = map(compare.score_kernels, compare.marked_parts(rows), compare.marked_parts(self.reference))
+        resnet, encoder = map(
+            compare.score_kernels, compare.marked_parts(rows), compare.marked_parts(self.reference)
+        )
         for score, tolerance in ((resnet, 0.03), (encoder, 0.2)):
             self.assertLessEqual(score.median_ns, 700, score)
             self.assertAlmostEqual(score.total_ratio, 1, delta=tolerance, msg=score)
@@ -47,7 +49,9 @@ class SameOperations(FrameworkCase):
         reference = compare.read_reference(path)
         self.assertEqual(trace.info["hook"], self.hook)
         self.assertTrue(reference)
-        self.assertEqual(compare.census(read_rows(trace.folder, "--mangled")), compare.census(reference))
+        self.assertEqual(
+            compare.census(read_rows(trace.folder, "--mangled")), compare.census(reference)
+        )
         self.assert_whole(trace)
         return trace
 
@@ -71,7 +75,9 @@ class SameOperations(FrameworkCase):
             if not program.exists():
                 self.skipTest("needs nvcc")
             trace = self.check(program)
-            self.assertEqual(any(r["call"].endswith("_ptsz") for r in trace.rows), flavour == "per-thread")
+            self.assertEqual(
+                any(r["call"].endswith("_ptsz") for r in trace.rows), flavour == "per-thread"
+            )
             self.assertEqual(len({row["context"] for row in trace.rows}), 2)
 
     def test_driver_program(self):

@@ -33,7 +33,9 @@ class Choosing(Case):
 @variants("sim", "gpu", hooks=["auto"])
 class Auto(Choosing):
     def own_cupti(self):
-        found = json.loads(run(EVTRACE, "doctor", "--json", env=self.environment()).stdout)["libcupti"]
+        found = json.loads(run(EVTRACE, "doctor", "--json", env=self.environment()).stdout)[
+            "libcupti"
+        ]
         if found == "none":
             self.skipTest("needs libcupti")
         return {"OWN_CUPTI": found}
@@ -43,7 +45,9 @@ class Auto(Choosing):
         self.assertEqual((trace.info["hook"], trace.info["kernels"]), ("cupti", 10))
 
     def test_libcupti_out_of_reach(self):
-        self.assert_falls_back(self.record("work", options=("--cupti", "/no/such")), "not a readable")
+        self.assert_falls_back(
+            self.record("work", options=("--cupti", "/no/such")), "not a readable"
+        )
 
     def test_the_slot_is_held(self):
         trace = self.record("own_profiler", "before", env=self.own_cupti())
@@ -71,7 +75,9 @@ class Fallback(Choosing):
     def test_each_refusal(self):
         for error in (2, 15, 33, 35, 39, 40, 42, 999):
             with self.subTest(error=error):
-                self.assert_falls_back(self.record("work", env={"SIM_CUPTI_ERROR": error}), f"error {error}")
+                self.assert_falls_back(
+                    self.record("work", env={"SIM_CUPTI_ERROR": error}), f"error {error}"
+                )
 
     def test_a_libcupti_that_is_older_than_the_driver(self):
         env = {"SIM_CUPTI_VERSION": 12090}
@@ -102,7 +108,9 @@ class Fallback(Choosing):
             self.assertIn(str(folder), trace.info["processes"][0]["hook_reason"])
 
     def test_a_hook_that_was_asked_for_and_fails_is_no_silent_empty_trace(self):
-        trace = self.record("work", options=("--hook", "cupti"), env={"SIM_CUPTI_ERROR": 42}, status=1)
+        trace = self.record(
+            "work", options=("--hook", "cupti"), env={"SIM_CUPTI_ERROR": 42}, status=1
+        )
         self.assertEqual(trace.info["hook"], "none")
         self.assertIn("--hook preload", trace.info["warnings"][0])
 
@@ -124,11 +132,17 @@ class Manners(Case):
         bare = run(program, BUILD / "tests/libscopes.so")
         self.assertEqual((bare.returncode, bare.stdout.count("yes")), (0, 7), bare.stdout)
         for library in ("lib/libevtrace-preload.so", "tests/libpreload-O0.so"):
-            preloaded = run(program, BUILD / "tests/libscopes.so", env={"LD_PRELOAD": BUILD / library})
+            preloaded = run(
+                program, BUILD / "tests/libscopes.so", env={"LD_PRELOAD": BUILD / library}
+            )
             self.assertEqual(preloaded.stdout, bare.stdout)
 
     def test_the_users_own_preload_is_kept_and_each_call_counts_once(self):
-        trace = self.record("work", env={"LD_PRELOAD": BUILD / "tests/libinterposer.so"}, options=("--cupti", "none"))
+        trace = self.record(
+            "work",
+            env={"LD_PRELOAD": BUILD / "tests/libinterposer.so"},
+            options=("--cupti", "none"),
+        )
         self.assertEqual((trace.stdout.count("interposed"), trace.info["kernels"]), (10, 10))
         behind = f"LD_PRELOAD=$LD_PRELOAD:{BUILD}/tests/libinterposer.so exec '{SCENARIO}' work"
         trace = self.record_command("sh", "-c", behind, options=("--cupti", "none"))
@@ -146,7 +160,10 @@ class Manners(Case):
             lines = run("nm", flags, "--defined-only", BUILD / "lib" / library).stdout.splitlines()
             names = [line.split()[2] for line in lines if len(line.split()) == 3]
             self.assertGreater(len(names), 3)
-            self.assertEqual([n for n in names if not n.lower().startswith(("evtrace_", "initializeinjection"))], [])
+            self.assertEqual(
+                [n for n in names if not n.lower().startswith(("evtrace_", "initializeinjection"))],
+                [],
+            )
         for product in (EVTRACE, *(BUILD / "lib").iterdir()):
             self.assertNotIn(b"cuptiActivity", product.read_bytes(), product)
 
@@ -156,7 +173,17 @@ class Manners(Case):
             shutil.copytree(BUILD / part, moved / part, symlinks=True)
         for hook in ("cupti", "preload"):
             out = self.new_path()
-            run(moved / "bin/evtrace", "record", "-o", out, "--hook", hook, SCENARIO, "work", env=simulator())
+            run(
+                moved / "bin/evtrace",
+                "record",
+                "-o",
+                out,
+                "--hook",
+                hook,
+                SCENARIO,
+                "work",
+                env=simulator(),
+            )
             self.assertEqual(len(read_rows(out)), 10)
 
 
@@ -177,7 +204,9 @@ class WithoutTheWrapper(Case):
         variables = json.loads(run(EVTRACE, "env", "-o", self.scratch, "--format", "json").stdout)
         result = run(SCENARIO, "work", env={**simulator(), **variables, "EVTRACE_SAMPLE": "many"})
         self.assertEqual(result.returncode, 0)
-        self.assertRegex(result.stderr, "^evtrace: this process is not traced: .*EVTRACE_SAMPLE.*\n$")
+        self.assertRegex(
+            result.stderr, "^evtrace: this process is not traced: .*EVTRACE_SAMPLE.*\n$"
+        )
 
     def test_record_as_pid_1_reaps_orphans_and_passes_signals_on(self):
         namespace = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")

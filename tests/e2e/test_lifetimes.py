@@ -32,7 +32,9 @@ class Lifetimes(Case):
 
     def test_the_wait_at_exit_has_a_deadline(self):
         trace = self.record("exit_in_flight", 1000, options=("--exit-timeout", "0.1"), status=7)
-        self.assertEqual(["unfinished" in row["flags"] for row in trace.rows], [False] * 10 + [True])
+        self.assertEqual(
+            ["unfinished" in row["flags"] for row in trace.rows], [False] * 10 + [True]
+        )
         self.assertIsNone(trace.rows[-1]["duration_ns"])
         self.assertIn("--exit-timeout", " ".join(trace.info["warnings"]))
 
@@ -50,7 +52,9 @@ class Lifetimes(Case):
 
     def test_work_after_the_trace_has_closed_is_counted(self):
         trace = self.record_unharmed("exit_handler")
-        self.assertEqual(trace.info["kernels"] + trace.info["dropped"], 10 + int(trace.stdout.split()[-1]))
+        self.assertEqual(
+            trace.info["kernels"] + trace.info["dropped"], 10 + int(trace.stdout.split()[-1])
+        )
         self.assertTrue(trace.info["complete"])
 
     def test_no_context_is_created_for_a_program_without_work(self):
@@ -103,7 +107,9 @@ class Trouble(Case):
             self.assertIn("negative", row["flags"])
             self.assertIsNone(row["duration_ns"])
             self.assertLess(row["raw_duration_ns"], 0)
-        self.assertIsNone(json.loads(evtrace("report", "--format", "json", trace.folder))["rows"][0]["total_ns"])
+        self.assertIsNone(
+            json.loads(evtrace("report", "--format", "json", trace.folder))["rows"][0]["total_ns"]
+        )
 
     def test_a_full_disk_stops_the_trace_and_not_the_program(self):
         trace = self.record_command("sh", "-c", f"ulimit -f 8; exec '{SCENARIO}' work 20000")

@@ -15,7 +15,9 @@ class Sampling(Case):
         report = json.loads(evtrace("report", "--format", "json", trace.folder))
         rows = {row["name"]: row for row in report["rows"]}
         counts = {name: row["count"] for name, row in rows.items()}
-        self.assertEqual(counts, {"layer": 3 * STEPS, GLUE: STEPS, "Memset (Device)": STEPS, "rare": 1})
+        self.assertEqual(
+            counts, {"layer": 3 * STEPS, GLUE: STEPS, "Memset (Device)": STEPS, "rare": 1}
+        )
         self.assertAlmostEqual(rows["layer"]["timed"], 3 * STEPS / 16, delta=15)
         self.assertEqual((rows["rare"]["timed"], rows["rare"]["total_error_ns"]), (1, 0))
         # By name or by shape alone, the 10 us and 200 us launches would make this a tenth off.
@@ -53,4 +55,6 @@ class Sampling(Case):
             self.skipTest("counts the simulator's calls")
         env = {"SIM_FAIL": "cuEventCreate:2:2"}  # the clock's two events, and no more
         trace = self.record("steps", 5, options=("--kinds", "graph", "--calibrate", "off"), env=env)
-        self.assertEqual(trace.info["warnings"], ["26 operations left out by --include, --exclude or --kinds"])
+        self.assertEqual(
+            trace.info["warnings"], ["26 operations left out by --include, --exclude or --kinds"]
+        )

@@ -1,4 +1,5 @@
 /* Work whose durations are compared with the reference's. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,30 +49,48 @@ struct route {
 static void copy_in_mode(const struct route *route, size_t size, const char *mode, CUfunction plug)
 {
     char label[64];
-    CUstream stream = NULL;
 
     snprintf(label, sizeof label, "%s %s", route->name, mode);
     evtrace_range_push(label);
     if (strcmp(mode, "queued") == 0)
-        spin(plug, stream, 1 * MS);
-    for (long n = 0; n < argument_or(15); n++) {
+        spin(plug, NULL, 1 * MS);
+    for (int n = 0; n < 7; n++) {
         if (strcmp(mode, "mixed") == 0)
-            spin(plug, stream, 50 * US);
+            spin(plug, NULL, 50 * US);
         if (strcmp(mode, "blocking") == 0)
             OK(cuMemcpy(route->to, route->from, size));
         else
-            OK(cuMemcpyAsync(route->to, route->from, size, stream));
+            OK(cuMemcpyAsync(route->to, route->from, size, NULL));
         if (strcmp(mode, "idle") == 0 || strcmp(mode, "blocking") == 0)
-            OK(cuStreamSynchronize(stream));
+            OK(cuStreamSynchronize(NULL));
     }
-    OK(cuStreamSynchronize(stream));
+    OK(cuStreamSynchronize(NULL));
     evtrace_range_pop();
+}
+
+/* The same copy's speed differs by a tenth between processes, and each tracer slows the calls that
+ * the other times. So they take turns here: the reference, and then a recording window. */
+static void copy_in_turns(const struct route *route, size_t size, const char *mode, CUfunction plug)
+{
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    void (*rival_switch)(int) = driver_symbol("rival_switch");
+
+    if (!rival_switch)
+        rival_switch = dlsym(dlopen(injected, RTLD_LAZY), "rival_switch");
+    for (long turn = 0; turn < argument_or(3); turn++) {
+        rival_switch(1);
+        copy_in_mode(route, size, mode, plug);
+        rival_switch(0);
+        OK(CALL_SYMBOL("cuProfilerStart", 0));
+        copy_in_mode(route, size, mode, plug);
+        OK(CALL_SYMBOL("cuProfilerStop", 0));
+    }
 }
 
 /* Each copy is annotated with its route and with the state of its stream. */
 SCENARIO(copies)
 {
-    static const size_t sizes[] = {256, MIB / 8, MIB, 4 * MIB, 32 * MIB};
+    static const size_t sizes[] = {MIB, 4 * MIB, 32 * MIB};
     static const char *const modes[] = {"queued", "mixed", "idle", "blocking"};
 
     open_device(0);
@@ -91,31 +110,8 @@ SCENARIO(copies)
     for (size_t r = 0; r < COUNT(routes); r++)
         for (size_t s = 0; s < COUNT(sizes); s++)
             for (size_t m = 0; m < COUNT(modes); m++)
-                copy_in_mode(&routes[r], sizes[s], modes[m], plug);
+                copy_in_turns(&routes[r], sizes[s], modes[m], plug);
     free(pageable);
-}
-
-SCENARIO(memsets)
-{
-    static const size_t sizes[] = {256, MIB, 64 * MIB};
-
-    open_device(0);
-
-    CUfunction plug = load_kernel("plug", NULL);
-    CUdeviceptr memory = new_device_memory(64 * MIB);
-
-    for (size_t i = 0; i < 2 * COUNT(sizes); i++) {
-        evtrace_range_push(i % 2 ? "idle" : "mixed");
-        for (int n = 0; n < 20; n++) {
-            if (i % 2)
-                OK(cuCtxSynchronize());
-            else
-                spin(plug, NULL, 50 * US);
-            OK(cuMemsetD8Async(memory, 1, sizes[i / 2], NULL));
-        }
-        evtrace_range_pop();
-    }
-    OK(cuCtxSynchronize());
 }
 
 SCENARIO(first_launches)

@@ -3,7 +3,7 @@
  *
  * It writes $REFERENCE_CSV.PID, with the columns kind, correlation, stream, start, duration, bytes
  * and name; times are nanoseconds of CLOCK_MONOTONIC_RAW. REFERENCE_DRIVER=1 adds driver records,
- * as a profiler would, and REFERENCE_PAUSED=1 waits for rival_switch(). */
+ * as a profiler would. The program can turn it off and on with rival_switch(). */
 #include <cupti.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -112,8 +112,7 @@ int InitializeInjection(void)
     }
     cuptiActivityRegisterTimestampCallback(read_clock);
     cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
-    if (!getenv("REFERENCE_PAUSED"))
-        rival_switch(1);
+    rival_switch(1);
     atexit(flush);
     return 1;
 }

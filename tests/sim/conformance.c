@@ -1,5 +1,6 @@
 /* Each behaviour that the simulator claims, asserted on whichever driver is loaded. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../programs/common.h"
 #include "../unit/unit.h"
@@ -7,6 +8,7 @@
 
 static CUfunction kernel;
 static CUstream stream;
+static CUdeviceptr memory;
 static CUevent first, second;
 
 static void set_up(void)
@@ -84,6 +86,28 @@ TEST(streams, the_legacy_stream_holds_back_only_blocking_ones)
     OK(cuEventSynchronize(second));
     CU_ASSERT_EQUAL(cuEventQuery(first), CUDA_ERROR_NOT_READY);
     OK(cuCtxSynchronize());
+}
+
+static void copy_or_launch(int number)
+{
+    char bytes[64];
+
+    if (number == 0) {
+        OK(cuMemcpyDtoHAsync(bytes, memory, sizeof bytes, stream));
+    } else {
+        usleep(100000);
+        spin(kernel, stream, 0);
+        CU_ASSERT_EQUAL(cuEventQuery(first), CUDA_SUCCESS);
+    }
+}
+
+TEST(streams, a_pageable_copy_blocks_launches_on_its_stream)
+{
+    set_up();
+    memory = new_device_memory(64);
+    spin(kernel, stream, 300 * MS);
+    OK(cuEventRecord(first, stream));
+    on_threads(2, copy_or_launch);
 }
 
 static CUstreamCaptureMode query_mode;

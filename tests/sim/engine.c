@@ -1,12 +1,17 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "sim.h"
+
+enum {
+    NEWS_DELAY_NS = 3600
+}; /* until the host can see that something has ended */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sim_item *waiting, **waiting_end = &waiting;
@@ -77,6 +82,13 @@ void sim_item_wait_for(struct sim_item *item, struct sim_item *other)
     sim_item_set(&item->waits_for[item->waits++], other);
 }
 
+static atomic_bool reference_off;
+
+void rival_switch(int on)
+{
+    reference_off = !on;
+}
+
 /* In the format of tests/reference, so that one test serves both. */
 static void write_reference(const struct sim_item *item)
 {
@@ -129,7 +141,7 @@ static bool resolve(struct sim_item *item, bool on_worker)
     item->end = start + item->duration;
     if (item->faults && !item->faults->fault_ns)
         item->faults->fault_ns = item->end;
-    if (item->kind)
+    if (item->kind && !reference_off)
         write_reference(item);
     return true;
 }
@@ -177,7 +189,7 @@ void sim_item_schedule(struct sim_item *item)
 
 bool sim_item_is_done(const struct sim_item *item)
 {
-    return !item || (item->end && item->end <= sim_now());
+    return !item || (item->end && item->end + NEWS_DELAY_NS <= sim_now());
 }
 
 void sim_item_await(struct sim_item *item)

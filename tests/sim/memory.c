@@ -105,6 +105,7 @@ static CUresult transfer(const char *kind, size_t bytes, size_t rate, CUstream h
 
     item->kind = kind;
     item->bytes = bytes;
+    item->holds_stream = blocking;
     return sim_enqueue(handle, item, blocking);
 }
 

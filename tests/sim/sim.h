@@ -40,6 +40,7 @@ struct sim_item {
     int stream;
     int64_t correlation;
     struct CUctx_st *faults;
+    bool holds_stream;
     struct sim_item *next;
 };
 
@@ -55,6 +56,9 @@ void sim_item_wait_for(struct sim_item *item, struct sim_item *other);
 void sim_item_schedule(struct sim_item *item);
 bool sim_item_is_done(const struct sim_item *item);
 void sim_item_await(struct sim_item *item); /* drops the lock meanwhile */
+
+/* As in tests/reference: whether work goes into the reference file. */
+SIM_EXPORT void rival_switch(int on);
 
 /* ---- context.c ---- */
 
@@ -97,6 +101,7 @@ struct CUstream_st {
     int number;
     struct sim_item *last;
     CUgraph capture;
+    bool held; /* by a call that waits for its own copy */
     int64_t ends[SIM_QUEUE_DEPTH];
     uint64_t launches;
 };

@@ -152,7 +152,7 @@ static void add_barriers(CUstream stream, struct sim_item *item)
 
 static void wait_for_room(CUstream stream)
 {
-    while (stream->ends[stream->launches % SIM_QUEUE_DEPTH] > sim_now()) {
+    while (stream->held || stream->ends[stream->launches % SIM_QUEUE_DEPTH] > sim_now()) {
         sim_unlock();
         usleep(20);
         sim_lock();
@@ -180,7 +180,9 @@ static CUresult submit(CUstream stream, struct sim_item *item, bool blocking)
         stream->ends[stream->launches++ % SIM_QUEUE_DEPTH] = item->end;
     if (!blocking)
         return CUDA_SUCCESS;
+    stream->held |= item->holds_stream;
     sim_item_await(item);
+    stream->held &= !item->holds_stream;
     return sim_status(stream->context);
 }
 

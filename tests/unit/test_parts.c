@@ -21,13 +21,14 @@ static const struct evt_call *find_call(const char *symbol)
 }
 
 /* CUPTI's own struct, with only its stream set, must decode to that stream and to its own size. */
-#define CHECK_LAYOUT(symbol, member)                                                  \
-    do {                                                                              \
-        symbol##_params parameters = {.member = (CUstream)0x5712};                    \
-        struct evt_args args;                                                         \
-        uint64_t size = evt_args_from_struct(&args, find_call(#symbol), &parameters); \
-        CU_ASSERT_EQUAL(evt_arg(&args, EVT_ARG_STREAM, 0), 0x5712);                   \
-        CU_ASSERT_EQUAL((size + 7) / 8 * 8, sizeof parameters);                       \
+#define CHECK_LAYOUT(symbol, member)                                          \
+    do {                                                                      \
+        symbol##_params parameters = {.member = (CUstream)0x5712};            \
+        uint64_t words[EVT_MAX_ARGS];                                         \
+        struct evt_args args = {find_call(#symbol), words};                   \
+        uint64_t size = evt_words_from_struct(words, args.call, &parameters); \
+        CU_ASSERT_EQUAL(evt_arg(&args, EVT_ARG_STREAM, 0), 0x5712);           \
+        CU_ASSERT_EQUAL((size + 7) / 8 * 8, sizeof parameters);               \
     } while (0)
 
 TEST(calls, rows_that_no_program_exercises_match_cuptis_structs)
@@ -51,9 +52,8 @@ TEST(calls, rows_that_no_program_exercises_match_cuptis_structs)
 
 TEST(calls, garbage_above_a_narrow_argument_is_ignored)
 {
-    struct evt_args args;
+    struct evt_args args = {find_call("cuLaunchGrid"), (uint64_t[]){~0ULL, 0xdead00000005, 6}};
 
-    evt_args_from_words(&args, find_call("cuLaunchGrid"), (uint64_t[]){~0ULL, 0xdead00000005, 6});
     CU_ASSERT_EQUAL(evt_arg(&args, EVT_ARG_FUNCTION, 0), ~0ULL);
     CU_ASSERT_EQUAL(evt_arg(&args, EVT_ARG_GRID_X, 0), 5);
     CU_ASSERT_EQUAL(evt_arg(&args, EVT_ARG_GRID_Z, 1), 1);
@@ -66,14 +66,15 @@ TEST(queue, slots_run_out_and_come_back)
     uint64_t count = 0;
 
     evt_queue_init(&queue);
-    for (struct evt_slot *slot; (slot = evt_queue_take(&queue)); evt_queue_submit(&queue, slot))
+    for (struct evt_slot *slot; (slot = evt_queue_take(&queue, NULL, false));
+         evt_queue_submit(&queue, slot))
         slot->op.bytes = count++;
     CU_ASSERT_EQUAL(count, 65536);
     evt_queue_collect(&queue, &pending);
     CU_ASSERT(pending.first->op.bytes == 0 && pending.last->op.bytes == count - 1);
-    evt_queue_recycle(&queue, pending, count);
+    evt_queue_recycle(&queue, &(struct evt_spares){{pending}}, count);
 
-    struct evt_slot *again = evt_queue_take(&queue);
+    struct evt_slot *again = evt_queue_take(&queue, NULL, false);
 
     CU_ASSERT_PTR_NOT_NULL_FATAL(again);
     evt_queue_put_back(&queue, again);
@@ -94,6 +95,7 @@ TEST(cache, it_stays_bounded_and_drops_each_value_once)
     struct evt_cache cache = {0};
 
     for (char *key = keys; key < keys + sizeof keys; key++) {
+        evt_cache_bound(&cache, count_drop);
         evt_cache_put(&cache, (struct evt_cache_entry){key, keys, key}, count_drop);
         CU_ASSERT(evt_cache_get(&cache, key, keys) == key && !evt_cache_get(&cache, key, NULL));
     }
