@@ -1,0 +1,138 @@
+"""Takes the benchmark's measurements."""
+
+import collections
+import dataclasses
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import compare
+import methods
+from harness import BUILD, EVTRACE, ROOT, read_rows
+from methods import Method, output_of, recording, run_under
+
+LAUNCH_LOADS = {"empty": (1, 0), "10 us": (1, 10000), "8 threads": (8, 0)}
+MODELS = {"resnet": 3, "encoder": 30, "convnext": 2}  # steps in a phase
+SAMPLED_STEPS = 16  # of ResNet in a phase
+PHASES = 8
+
+
+@dataclasses.dataclass
+class Results:
+    """Samples, by (method's title, load)."""
+
+    untraced: dict[str, list[float]] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(list)
+    )
+    added: dict[tuple[str, str], list[float]] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(list)
+    )
+    scores: dict[tuple[str, str], Any] = dataclasses.field(default_factory=dict)
+    figures: dict[str, float] = dataclasses.field(default_factory=dict)
+
+
+def measure_launches(results: Results, scratch: Path, rounds: int) -> None:
+    """Microseconds added to a launch."""
+    for _ in range(rounds):
+        for load, shape in LAUNCH_LOADS.items():
+            for method in (m for m in methods.ALL if m.launches):
+                command = (BUILD / "bench/launches", *shape, method.launches)
+                off, on = map(float, run_under(method, command, scratch / "launches").split())
+                results.untraced[load].append(off / 1000)
+                results.added[method.title, load].append((on - off) / 1000)
+
+
+def run_steps(results: Results, method: Method, plan: dict[str, int], out: Path) -> None:
+    """Percent added to a step, in each phase."""
+    command = (sys.executable, "-B", ROOT / "bench/steps.py", method.steps)
+    window = {"EVTRACE_CAPTURE_RANGE": "cudaProfilerApi"} if method.preload else {}
+    arguments = [f"{name}:{steps}" for name, steps in plan.items()]
+    text = run_under(method, (*command, *arguments), out, REFERENCE_CSV=str(out), **window)
+    for name, times in json.loads(text.splitlines()[-1]).items():
+        off = times["off"] if method.preload else [statistics.median(times["off"])] * PHASES
+        results.untraced[name].append(1000 * statistics.median(off))
+        results.added[method.title, name] = [100 * (b / a - 1) for a, b in zip(off, times["on"])]
+
+
+def by_model(rows: list[Any]) -> dict[str, list[Any]]:
+    parts = compare.marked_parts(rows)
+    return {name: sum(parts[i * PHASES : (i + 1) * PHASES], []) for i, name in enumerate(MODELS)}
+
+
+def worst_sampled_total(folder: Path, reference: list[Any]) -> float:
+    """Percent, among the reference's ten largest kernels."""
+    totals: collections.Counter[str] = collections.Counter()
+    for row in reference:
+        if row["kind"] == "kernel":
+            totals[row["name"]] += row["duration_ns"]
+    report = json.loads(output_of((EVTRACE, "report", "--format", "json", "--mangled", folder)))
+    estimates = {row["name"]: row["total_ns"] for row in report["rows"]}
+    scale = SAMPLED_STEPS / MODELS["resnet"]
+    return max(float(100 * abs(estimates[n] / (scale * t) - 1)) for n, t in totals.most_common(10))
+
+
+def measure_models(results: Results, scratch: Path) -> None:
+    run_steps(results, methods.ACTIVITY, MODELS, scratch / "reference")
+    reference = by_model(compare.read_reference(scratch / "reference"))
+    tuned = {name: MODELS[name] for name in ("resnet", "encoder")}
+    for method in (methods.PROFILER, methods.NAIVE, methods.CUPTI_SAMPLE):
+        run_steps(results, method, tuned, scratch / "other")
+    for number, method in enumerate(methods.EVERY_LAUNCH):
+        folder = scratch / f"models-{number}"
+        run_steps(results, method, MODELS, folder)
+        for name, rows in by_model(read_rows(folder, "--mangled")).items():
+            results.scores[method.title, name] = compare.score_kernels(rows, reference[name])
+            if method is methods.PRELOAD_PAIRS:
+                raw = compare.score_kernels(rows, reference[name], "raw_duration_ns")
+                results.scores["raw pairs, uncorrected", name] = raw
+    sampled = scratch / "sampled"
+    run_steps(results, methods.PRELOAD_SAMPLE, {"resnet": SAMPLED_STEPS}, sampled)
+    results.figures["sampled error"] = worst_sampled_total(sampled, reference["resnet"])
+    run_steps(results, methods.PRELOAD_SAMPLE, {"encoder": MODELS["encoder"]}, scratch / "other")
+
+
+def measure_startup(results: Results, scratch: Path, rounds: int) -> None:
+    def medians(traced: bool, **variables: str) -> list[float]:
+        program = (BUILD / "bench/startup",)
+        command = recording(program) if traced else program
+        out = str(scratch / "startup")
+        lines = [output_of(command, EVTRACE_OUTPUT=out, **variables) for _ in range(rounds)]
+        return [statistics.median(map(float, column)) for column in zip(*map(str.split, lines))]
+
+    bare = medians(False)
+    results.figures["start-up"] = medians(True)[1] - bare[1]
+    results.figures["cold start-up"] = medians(True, CUDA_CACHE_DISABLE="1")[1] - bare[1]
+
+
+def cost_of(*command: object) -> tuple[float, float]:
+    """Seconds and peak MiB. A shell starts it, because a child inherits its parent's peak."""
+    script = '"$@" >/dev/null 2>&1 & p=$!; while grep VmHWM /proc/$p/status; do sleep 0.01; done; wait $p'
+    began = time.perf_counter()
+    lines = output_of(("sh", "-c", script, "sh", *command)).splitlines()
+    return time.perf_counter() - began, int(lines[-1].split()[1]) / 1024
+
+
+def measure_long_run(results: Results, scratch: Path, count: int) -> None:
+    def soak(launches: int, folder: Path | None) -> list[int]:
+        command = (BUILD / "bench/launches", 8, 0, "soak", launches)
+        text = run_under(methods.PRELOAD, command, folder) if folder else output_of(command)
+        return [int(word) for word in text.split()]
+
+    short, long = scratch / "short", scratch / "long"
+    bare, resident = soak(count // 100, None), soak(count, long)
+    soak(count // 10, short)
+    info = json.loads(output_of((EVTRACE, "info", "--json", long)))
+    seconds, peak = cost_of(EVTRACE, "report", long)
+    results.figures |= {
+        "memory": (max(resident) - bare[-1]) / 1024,
+        "growth": (resident[-1] - resident[len(resident) // 2 - 1]) / 1024,
+        "lost": count - info["kernels"],
+        "bytes": info["processes"][0]["file_bytes"] / info["operations"],
+        "report ratio": seconds / cost_of(EVTRACE, "report", short)[0],
+        "report seconds": seconds,
+        "report memory": peak,
+        "export memory": cost_of(EVTRACE, "export", "--format", "csv", "-o", "-", long)[1],
+    }

@@ -1,0 +1,60 @@
+"""Times PyTorch steps with and without a method, inside one process.
+
+    steps.py METHOD MODEL:STEPS_IN_A_PHASE...
+
+METHOD is `window` (cudaProfilerStart and Stop, in turns), `profiler` (torch.profiler) or a library
+to inject. CUPTI cannot be detached, so with the last two all the off phases come first. Prints the
+seconds for a step in each phase, as JSON.
+"""
+
+import contextlib
+import ctypes
+import json
+import sys
+import time
+
+import models
+import torch
+
+PHASES = 8
+
+
+def time_phase(step: models.Step, steps: int) -> float:
+    models.mark()
+    began = time.perf_counter()
+    for _ in range(steps):
+        step()
+    torch.cuda.synchronize()
+    seconds = (time.perf_counter() - began) / steps
+    models.mark()
+    return seconds
+
+
+def switched_on(method: str) -> contextlib.AbstractContextManager[object]:
+    if method == "window":
+        return torch.cuda.profiler.profile()  # type: ignore[no-any-return]
+    if method == "profiler":
+        return torch.profiler.profile()  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
+def main() -> None:
+    method = sys.argv[1]
+    plan = [argument.split(":") for argument in sys.argv[2:]]
+    loads = {name: (models.build(name), int(steps)) for name, steps in plan}
+    times: dict[str, dict[str, list[float]]] = {name: {"off": [], "on": []} for name in loads}
+    if method != "window":
+        for name, load in loads.items():
+            times[name]["off"] = [time_phase(*load) for _ in range(PHASES)]
+    if "/" in method:
+        ctypes.CDLL(method).InitializeInjection()
+    for name, load in loads.items():
+        for _ in range(PHASES):
+            if method == "window":
+                times[name]["off"].append(time_phase(*load))
+            with switched_on(method):
+                times[name]["on"].append(time_phase(*load))
+    print(json.dumps(times))
+
+
+main()
