@@ -1,0 +1,22 @@
+# `make lint`, and `make format` to mend what the formatters find.
+
+C_FILES := $(shell find include src tools tests bench examples -name '*.[ch]' -o -name '*.cu')
+SHELL_FILES := .ci/run $(wildcard mk/*.sh examples/*.sh tools/*.sh)
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
+	$(call say,TIDY)
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(cunit_CFLAGS) -DSIM_VERSION=13000 2>$@.log || \
+		{ cat $@.log; false; }
+	$(Q)touch $@
+
+.PHONY: lint format
+lint: $(TIDY_STAMPS)
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
+	$(Q)shellcheck $(SHELL_FILES)
+	$(Q)ruff format --check . && ruff check .
+	$(Q)mypy
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+	$(Q)ruff check -q --fix --select I . && ruff format -q .
