@@ -58,6 +58,7 @@ void evt_append_flags(GString *text, uint32_t flags)
         {EVT_FLAG_SERIALIZED, "serialized"},
         {EVT_FLAG_BLOCKING, "blocking"},
         {EVT_FLAG_SYNCHRONOUS, "launch_blocking"},
+        {EVT_FLAG_NODE, "graph_node"},
         {EVT_FLAG_FIRST, "first_launch"},
         {EVT_FLAG_SHARED_START, "shared_start"},
     };

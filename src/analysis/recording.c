@@ -104,12 +104,23 @@ static bool add_path(struct evt_recording *recording, const char *path, const ch
     return trace != NULL;
 }
 
-struct evt_recording *evt_recording_open(char *const *paths, const char *run, GError **error)
+struct evt_recording *evt_recording_new(struct evt_trace *trace)
 {
     struct evt_recording *recording = g_new0(struct evt_recording, 1);
 
     recording->traces = g_ptr_array_new_with_free_func(drop_trace);
     recording->notes = g_ptr_array_new_with_free_func(g_free);
+    if (trace) {
+        g_ptr_array_add(recording->traces, trace);
+        recording->origin_unix_ns = trace->process.start_unix_ns;
+    }
+    return recording;
+}
+
+struct evt_recording *evt_recording_open(char *const *paths, const char *run, GError **error)
+{
+    struct evt_recording *recording = evt_recording_new(NULL);
+
     for (; *paths; paths++) {
         if (!add_path(recording, *paths, run, error)) {
             evt_recording_free(recording);

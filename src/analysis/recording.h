@@ -13,6 +13,9 @@ struct evt_recording {
 /* Each path is a trace or a folder of them. Of a folder that holds several runs only one is read:
  * `run`, or the newest if that is NULL; "all" reads them all. The result may hold no trace. */
 struct evt_recording *evt_recording_open(char *const *paths, const char *run, GError **error);
+
+/* Takes over `trace`, which may be NULL. */
+struct evt_recording *evt_recording_new(struct evt_trace *trace);
 void evt_recording_free(struct evt_recording *recording);
 
 /* The sums over its traces. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/caveats.h"
+#include "analysis/findings.h"
 
 struct builder {
     struct evt_summary *summary;
@@ -104,6 +105,7 @@ static void add_up(struct evt_summary *summary)
     for (guint i = 0; i < summary->recording->traces->len; i++)
         summary->complete &= ((struct evt_trace *)summary->recording->traces->pdata[i])->complete;
     summary->counts = evt_recording_counts(summary->recording);
+    summary->findings = evt_findings(summary->recording);
     summary->warnings = evt_caveats(summary->recording, &summary->tally);
 }
 
@@ -124,6 +126,7 @@ struct evt_summary *evt_summary_new(const struct evt_recording *recording, bool 
 void evt_summary_free(struct evt_summary *summary)
 {
     g_ptr_array_unref(summary->groups);
+    g_ptr_array_unref(summary->findings);
     g_ptr_array_unref(summary->warnings);
     g_free(summary);
 }

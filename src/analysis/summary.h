@@ -38,6 +38,7 @@ struct evt_summary {
     double total_ns;
     double total_error_ns;
     bool complete;
+    GPtrArray *findings; /* char *: hangs and faults */
     GPtrArray *warnings; /* char *: everything that limits these figures */
 };
 

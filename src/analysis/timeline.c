@@ -152,10 +152,15 @@ static void resolve_operation(struct evt_timeline *timeline, struct evt_item *it
 
 static void resolve_span(const struct evt_timeline *timeline, struct evt_item *item)
 {
-    if (item->op.kind == EVT_KIND_RANGE)
+    unsigned kind = item->op.kind;
+
+    if (kind >= EVT_KIND_RANGE && kind <= EVT_KIND_MARK)
         item->name = item->range ? item->range->name : "";
-    else
+    else if (item->op.call && kind != EVT_KIND_OVERHEAD)
         item->name = evt_trace_name(timeline->trace, EVT_RECORD_CALL, item->op.call);
+    else
+        item->name = evt_kind_name(kind);
+    item->device = item->op.device;
     item->start_ns = item->op.call_ns;
     item->raw_duration_ns = item->duration_ns = item->op.return_ns - item->op.call_ns;
 }
@@ -165,6 +170,10 @@ static bool read_item(struct evt_timeline *timeline, struct evt_item *item)
     *item = (struct evt_item){.trace = timeline->trace};
     if (!evt_reader_next(timeline->reader, &item->op, &item->range))
         return false;
+    if (item->op.flags & EVT_FLAG_OPENED) {
+        item->op.kind = EVT_KIND_CALL;
+        item->op.flags = EVT_FLAG_OPENED;
+    }
     if (evt_kind_is_host(item->op.kind))
         resolve_span(timeline, item);
     else

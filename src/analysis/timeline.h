@@ -10,7 +10,7 @@ struct evt_item {
     const struct evt_trace *trace;
     struct evt_range *range;              /* the innermost, or NULL */
     const struct evt_kernel_info *kernel; /* NULL for other kinds */
-    const char *name;                     /* equal names have equal addresses in one timeline */
+    const char *name;                     /* of GPU operations: equal names have equal addresses */
     int64_t device;
     int64_t context;
     /* Without EVT_FLAG_TIMED, a GPU operation has no durations, and starts at start_ns or later. */
@@ -35,7 +35,8 @@ void evt_timeline_free(struct evt_timeline *timeline);
  *
  * The operations of a stream come in order and never overlap. Streams are merged by start time,
  * except that an operation that outlasts 65,536 others comes late. Host spans come as they are
- * read. */
+ * read. A graph launch that was timed node by node comes as a host span, so that it is never
+ * counted beside its nodes. */
 const struct evt_item *evt_timeline_next(struct evt_timeline *timeline);
 
 /* How many operations were passed over because this version cannot read them. */

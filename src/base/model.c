@@ -3,8 +3,9 @@
 const char *evt_kind_name(unsigned kind)
 {
     static const char *const names[EVT_KIND_COUNT] = {
-        "unknown", "kernel",  "memcpy",     "memset", "prefetch", "hostfunc",
-        "graph",   "discard", "decompress", "sync",   "range",
+        "unknown", "kernel",     "memcpy", "memset",       "prefetch", "hostfunc", "graph",
+        "discard", "decompress", "sync",   "range",        "operator", "mark",     "step",
+        "call",    "alloc",      "free",   "graph_memory", "overhead", "pause",
     };
 
     return names[kind < EVT_KIND_COUNT ? kind : EVT_KIND_NONE];

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "base/thread.h"
 #include "base/warn.h"
 #include "collector/harvest.h"
@@ -222,8 +223,7 @@ static void *run(void *unused)
 
 bool evt_collector_start(const char *folder, const struct evt_process_info *process)
 {
-    g_autofree char *host = g_strdelimit(g_strdup(process->host), "/", '_');
-    g_autofree char *stem = g_strdup_printf("%s-%s-%" PRId64, process->run, host, process->pid);
+    g_autofree char *stem = evt_launcher_file_stem(process);
 
     collector.sink = evt_sink_new(folder, stem);
     if (!collector.sink)

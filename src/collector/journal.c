@@ -109,7 +109,8 @@ static uint32_t describe_stream(struct evt_journal *journal, const struct evt_st
 
     if (!info) {
         info = g_new(struct evt_stream_info, 1);
-        *info = (struct evt_stream_info){stream->number, stream->context->info.id, stream->kind};
+        *info =
+            (struct evt_stream_info){stream->number, stream->context->info.id, stream->kind, ""};
         g_hash_table_insert(journal->streams, (void *)stream, info);
     }
     if (describe(journal, EVT_RECORD_STREAM, info))

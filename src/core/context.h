@@ -15,6 +15,7 @@ enum evt_context_state {
     EVT_CONTEXT_DEAD,   /* its events must not be touched */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cache lines apart
 struct evt_context {
     CUcontext handle;
     atomic_int state;

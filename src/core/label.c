@@ -18,7 +18,8 @@ struct evt_label *evt_label_new(struct evt_label *parent, const char *name)
     if (!label)
         return NULL;
     *(char *)mempcpy(label->name, name, length) = '\0';
-    label->info = (struct evt_label_info){++last_id, parent ? parent->info.id : 0, label->name};
+    label->info = (struct evt_label_info){++last_id, parent ? parent->info.id : 0, EVT_KIND_RANGE,
+                                          label->name, ""};
     label->parent = parent;
     label->opened_ns = evt_now();
     label->depth = parent ? parent->depth + 1 : 1;

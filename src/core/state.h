@@ -13,6 +13,7 @@ enum evt_mode {
     EVT_MODE_CLOSED, /* the process is exiting: late work is counted as dropped */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cache lines apart
 struct evt_state {
     /* Read on every launch, and rarely written. */
     atomic_int mode;

@@ -155,6 +155,9 @@ void evt_report_warnings(FILE *out, const char *prefix, const GPtrArray *warning
 
 void evt_report_table(FILE *out, const struct evt_summary *summary, struct evt_table_style style)
 {
+    evt_report_warnings(out, "", summary->findings);
+    if (summary->findings->len)
+        fputc('\n', out);
     put_totals(out, summary);
     put_hooks(out, summary->recording);
     for (enum section section = KERNELS; section < SECTION_COUNT; section++)

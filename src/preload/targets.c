@@ -30,7 +30,10 @@ static void *find_next_export(unsigned id)
 
     dlerror();
     find_driver();
-    return next_export[id] = next ? next : in_driver[id];
+    if (!next)
+        next = in_driver[id];
+    next_export[id] = next;
+    return next;
 }
 
 void *evt_target(unsigned id, enum evt_route route)

@@ -108,6 +108,18 @@ static void get_details(struct evt_cursor *fields, struct evt_op *op)
     op->dynamic_shared = (uint32_t)get_unsigned(fields);
 }
 
+static void get_extras(struct evt_cursor *fields, struct evt_op *op)
+{
+    uint64_t present = get_unsigned(fields);
+
+#define X(member)                                                                  \
+    op->member = (__typeof__(op->member))(present & 1 ? get_unsigned(fields) : 0); \
+    present >>= 1;
+    EVT_OP_EXTRAS(X)
+#undef X
+    (void)present;
+}
+
 bool evt_decode_op(struct evt_cursor fields, struct evt_deltas *deltas, struct evt_op *op)
 {
     uint64_t kind = get_unsigned(&fields);
@@ -128,7 +140,7 @@ bool evt_decode_op(struct evt_cursor fields, struct evt_deltas *deltas, struct e
         op->stop_gpu = get_delta(&fields, &deltas->gpu_ns);
     }
     get_details(&fields, op);
-    op->stratum = (uint32_t)get_unsigned(&fields);
+    get_extras(&fields, op);
     return op->kind != EVT_KIND_NONE && evt_time_is_sane(op->enter_ns) &&
            evt_time_is_sane(op->leave_ns) && op->enter_ns <= op->call_ns &&
            op->call_ns <= op->return_ns && op->return_ns <= op->leave_ns &&

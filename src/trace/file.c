@@ -10,17 +10,20 @@ enum {
     SEARCH_BLOCK = 16 << 10
 };
 
-static bool read_at(const struct evt_file *file, void *buffer, size_t size, int64_t offset)
+bool evt_file_read(const struct evt_file *file, void *buffer, size_t size, int64_t offset)
 {
-    return offset + (int64_t)size <= file->size &&
-           pread(file->fd, buffer, size, offset) == (ssize_t)size;
+    if (offset + (int64_t)size > file->size)
+        return false;
+    if (file->bytes)
+        return memcpy(buffer, (const char *)g_bytes_get_data(file->bytes, NULL) + offset, size);
+    return pread(file->fd, buffer, size, offset) == (ssize_t)size;
 }
 
 static bool check_header(struct evt_file *file, const char *path, GError **error)
 {
     struct evt_file_header *header = &file->header;
 
-    if (!read_at(file, header, sizeof *header, 0) ||
+    if (!evt_file_read(file, header, sizeof *header, 0) ||
         memcmp(header->magic, EVT_FILE_MAGIC, sizeof header->magic) != 0) {
         g_set_error(error, EVT_ERROR, 0,
                     "%s is not an evtrace trace; name a .evt file or the folder that "
@@ -58,10 +61,20 @@ bool evt_file_open(struct evt_file *file, const char *path, GError **error)
     return true;
 }
 
+void evt_file_adopt(struct evt_file *file, GBytes *bytes)
+{
+    *file = (struct evt_file){.fd = -1, .bytes = g_bytes_ref(bytes), .buffer = g_byte_array_new()};
+    file->size = (int64_t)g_bytes_get_size(bytes);
+    evt_file_read(file, &file->header, sizeof file->header, 0);
+}
+
 void evt_file_close(struct evt_file *file)
 {
     g_byte_array_unref(file->buffer);
-    close(file->fd);
+    if (file->bytes)
+        g_bytes_unref(file->bytes);
+    else
+        close(file->fd);
 }
 
 static bool is_header(const struct evt_segment_header *header)
@@ -80,7 +93,7 @@ static int64_t find_header(const struct evt_file *file, int64_t offset,
     while (file->size - offset >= (int64_t)sizeof *header) {
         size_t size = (size_t)MIN(file->size - offset, SEARCH_BLOCK);
 
-        if (!read_at(file, block, size, offset))
+        if (!evt_file_read(file, block, size, offset))
             break;
         for (size_t at = 0; at + sizeof *header <= size; at++, offset++) {
             memcpy(header, block + at, sizeof *header);
@@ -97,7 +110,7 @@ static bool read_records(struct evt_file *file, const struct evt_segment_header 
     if (offset + header->length > file->size)
         return false;
     g_byte_array_set_size(file->buffer, header->length + 1); /* never a NULL buffer */
-    return read_at(file, file->buffer->data, header->length, offset) &&
+    return evt_file_read(file, file->buffer->data, header->length, offset) &&
            evt_crc(file->buffer->data, header->length) == header->records_crc;
 }
 

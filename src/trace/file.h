@@ -8,7 +8,8 @@
 
 struct evt_file {
     int fd;
-    int64_t size; /* when it was opened: a growing file reads the same on every pass */
+    GBytes *bytes; /* instead of `fd` */
+    int64_t size;  /* when it was opened: a growing file reads the same on every pass */
     struct evt_file_header header;
     GByteArray *buffer;
 };
@@ -24,6 +25,12 @@ struct evt_file_position {
 /* On failure nothing is left to close, and `error` names the cause and the cure. */
 bool evt_file_open(struct evt_file *file, const char *path, GError **error);
 void evt_file_close(struct evt_file *file);
+
+/* For a trace that this process has written to memory. */
+void evt_file_adopt(struct evt_file *file, GBytes *bytes);
+
+/* False unless all of it can be read. */
+bool evt_file_read(const struct evt_file *file, void *buffer, size_t size, int64_t offset);
 
 /* Gives the records of the next intact segment, valid until the next call. False at the end. */
 bool evt_file_next(struct evt_file *file, struct evt_file_position *position,

@@ -52,6 +52,11 @@ enum evt_record {
     EVT_RECORD_ANCHOR,
     EVT_RECORD_COUNTS,
     EVT_RECORD_END,
+    EVT_RECORD_GRAPH,
+    EVT_RECORD_GRAPH_PART,
+    EVT_RECORD_SUSPECT,
+    EVT_RECORD_HEARTBEAT,
+    EVT_RECORD_DISCARDED,
     EVT_RECORD_COUNT
 };
 
@@ -74,7 +79,16 @@ union evt_description {
     struct evt_label_info label;
     struct evt_anchor anchor;
     struct evt_counts counts;
+    struct evt_graph_info graph;
+    struct evt_graph_part graph_part;
+    struct evt_suspect suspect;
+    struct evt_heartbeat heartbeat;
+    struct evt_discarded discarded;
 };
+
+/* X(member): the fields that few operations have. An operation ends with a bit for each that is
+ * not zero, and then with those. Add at the end. */
+#define EVT_OP_EXTRAS(X) X(stratum) X(step) X(graph) X(node) X(result) X(address) X(device) X(role)
 
 /* The values that an operation's fields are stored as differences from; zero at the start of each
  * segment. Unsigned, so that damaged input wraps around instead of overflowing. */

@@ -27,6 +27,11 @@ static void clear_range(void *range)
     evt_range_unref(((struct evt_range *)range)->parent);
 }
 
+struct evt_range *evt_range_ref(struct evt_range *range)
+{
+    return range ? g_rc_box_acquire(range) : NULL;
+}
+
 void evt_range_unref(struct evt_range *range)
 {
     if (range)
@@ -46,10 +51,8 @@ static void drop_pending(void *pending)
 
 static struct evt_range *ref_range(const struct evt_reader *reader, uint64_t label)
 {
-    struct evt_range *range =
-        label ? g_hash_table_lookup(reader->ranges, GSIZE_TO_POINTER(label)) : NULL;
-
-    return range ? g_rc_box_acquire(range) : NULL;
+    return evt_range_ref(label ? g_hash_table_lookup(reader->ranges, GSIZE_TO_POINTER(label))
+                               : NULL);
 }
 
 static void take_label(struct evt_reader *reader, struct evt_cursor fields)
@@ -58,10 +61,15 @@ static void take_label(struct evt_reader *reader, struct evt_cursor fields)
 
     evt_decode_description(fields, EVT_RECORD_LABEL, reader->strings, &read);
 
-    size_t size = strlen(read.label.name) + 1;
-    struct evt_range *range = g_rc_box_alloc0(sizeof *range + size);
+    size_t size = strlen(read.label.name) + 1, detail_size = strlen(read.label.detail) + 1;
+    struct evt_range *range = g_rc_box_alloc0(sizeof *range + size + detail_size);
 
-    memcpy(range->name, read.label.name, size);
+    range->detail =
+        memcpy(mempcpy(range->name, read.label.name, size), read.label.detail, detail_size);
+    range->id = read.label.id;
+    range->kind = read.label.kind == EVT_KIND_OPERATOR || read.label.kind == EVT_KIND_MARK
+                      ? (unsigned)read.label.kind
+                      : EVT_KIND_RANGE;
     range->parent = ref_range(reader, (uint64_t)read.label.parent);
     if (range->parent && range->parent->depth >= EVT_MAX_LABEL_DEPTH)
         g_clear_pointer(&range->parent, evt_range_unref);

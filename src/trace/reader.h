@@ -7,11 +7,15 @@
 /* An annotated range. Reference-counted, since operations outlive the segment that names it. */
 struct evt_range {
     struct evt_range *parent;
-    unsigned depth; /* 1 for an outermost range */
+    int64_t id;         /* of this one opening of it */
+    unsigned kind;      /* EVT_KIND_RANGE, _OPERATOR or _MARK */
+    unsigned depth;     /* 1 for an outermost range */
+    const char *detail; /* an operator's type, or a range's NVTX domain */
     char name[];
 };
 
-/* Accepts NULL. */
+/* Both accept NULL. */
+struct evt_range *evt_range_ref(struct evt_range *range);
 void evt_range_unref(struct evt_range *range);
 
 struct evt_reader;

@@ -6,7 +6,7 @@
 enum {
     MAX_VARINT = 10,
     MAX_PREFIX = 1 + 5, /* a record's kind and length */
-    MAX_OP = 24 * MAX_VARINT,
+    MAX_OP = 32 * MAX_VARINT,
     FIRST_CAPACITY = 64 << 10,
 };
 
@@ -78,7 +78,7 @@ void evt_segment_describe(struct evt_segment *segment, enum evt_record record,
 {
     const struct evt_schema *schema = &evt_schemas[record];
     const int64_t *numbers = description;
-    const char *const *texts = schema->texts ? (const void *)(numbers + schema->numbers) : NULL;
+    const char *const *texts = (const void *)(numbers + schema->numbers);
     size_t size = (1 + schema->numbers + schema->texts) * MAX_VARINT;
 
     for (size_t i = 0; i < schema->texts; i++)
@@ -116,6 +116,22 @@ static uint8_t *put_details(uint8_t *at, const struct evt_op *op)
     return put_unsigned(at, op->dynamic_shared);
 }
 
+static uint8_t *put_extras(uint8_t *at, const struct evt_op *op)
+{
+#define X(member) op->member,
+    const uint64_t values[] = {EVT_OP_EXTRAS(X)};
+#undef X
+    uint64_t present = 0;
+
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        present |= (uint64_t)(values[i] != 0) << i;
+    if (present)
+        at = put_unsigned(at, present);
+    for (; present; present &= present - 1)
+        at = put_unsigned(at, values[__builtin_ctzll(present)]);
+    return at;
+}
+
 void evt_segment_add_op(struct evt_segment *segment, enum evt_record record,
                         const struct evt_op *op)
 {
@@ -139,10 +155,7 @@ void evt_segment_add_op(struct evt_segment *segment, enum evt_record record,
         at = put_delta(at, (uint64_t)op->start_gpu, &deltas->gpu_ns);
         at = put_delta(at, (uint64_t)op->stop_gpu, &deltas->gpu_ns);
     }
-    at = put_details(at, op);
-    if (op->stratum)
-        at = put_unsigned(at, op->stratum);
-    commit(segment, record, at);
+    commit(segment, record, put_extras(put_details(at, op), op));
 }
 
 uint8_t *evt_segment_finish(struct evt_segment *segment, uint64_t sequence, size_t *length)

@@ -30,6 +30,13 @@ static void take_description(struct evt_trace *trace, enum evt_record record,
     } else if (record == EVT_RECORD_ANCHOR) {
         if (evt_time_is_sane(read.anchor.gpu_ns) && evt_time_is_sane(read.anchor.recorded_ns))
             g_array_append_val(trace->anchors, read.anchor);
+    } else if (record == EVT_RECORD_HEARTBEAT) {
+        if (evt_time_is_sane(read.heartbeat.now_ns) && evt_time_is_sane(read.heartbeat.next_ns) &&
+            evt_time_is_sane(read.heartbeat.last_launch_ns) &&
+            evt_time_is_sane(read.heartbeat.oldest_call_ns))
+            trace->heartbeat = read.heartbeat;
+    } else if (record == EVT_RECORD_DISCARDED) {
+        trace->discarded_bytes = read.discarded.bytes;
     } else {
         keep(trace, record, &read);
     }
@@ -63,8 +70,10 @@ static void scan(struct evt_trace *trace)
     struct evt_cursor records;
     bool ended = false;
 
-    while (evt_file_next(&trace->file, &position, &records)) {
+    for (bool first = true; evt_file_next(&trace->file, &position, &records); first = false) {
         ended = scan_segment(trace, &records);
+        if (first && trace->discarded_bytes)
+            position.missing_segments = 0;
         position.damaged_bytes += records.end - records.at;
     }
 
@@ -72,6 +81,10 @@ static void scan(struct evt_trace *trace)
 
     for (guint i = 0; i < stored->len; i++)
         add_warning(trace, g_strdup(((struct evt_name_info *)stored->pdata[i])->name));
+    if (trace->discarded_bytes)
+        add_warning(trace, g_strdup_printf("the oldest %" PRId64 " bytes of the trace were "
+                                           "discarded to stay within --max-size",
+                                           trace->discarded_bytes));
     if (position.damaged_bytes)
         add_warning(trace, g_strdup_printf("%" PRId64 " bytes of the trace are damaged or cut "
                                            "off; the operations in them are missing",
@@ -82,16 +95,12 @@ static void scan(struct evt_trace *trace)
     if (!ended)
         add_warning(trace, g_strdup("the trace has no end marker: the process is still running, "
                                     "or died without a normal exit; its last moments are missing"));
+    trace->ended = ended;
     trace->complete = ended && !position.damaged_bytes && !position.missing_segments;
 }
 
-struct evt_trace *evt_trace_open(const char *path, GError **error)
+static struct evt_trace *load(struct evt_file file, const char *path)
 {
-    struct evt_file file;
-
-    if (!evt_file_open(&file, path, error))
-        return NULL;
-
     struct evt_trace *trace = g_new0(struct evt_trace, 1);
 
     trace->path = g_strdup(path);
@@ -105,8 +114,25 @@ struct evt_trace *evt_trace_open(const char *path, GError **error)
     const uint8_t *nothing = (const uint8_t *)"";
 
     take_description(trace, EVT_RECORD_PROCESS, (struct evt_cursor){nothing, nothing});
+    take_description(trace, EVT_RECORD_HEARTBEAT, (struct evt_cursor){nothing, nothing});
+    trace->process.rank = -1;
     scan(trace);
     return trace;
+}
+
+struct evt_trace *evt_trace_open(const char *path, GError **error)
+{
+    struct evt_file file;
+
+    return evt_file_open(&file, path, error) ? load(file, path) : NULL;
+}
+
+struct evt_trace *evt_trace_open_bytes(GBytes *bytes)
+{
+    struct evt_file file;
+
+    evt_file_adopt(&file, bytes);
+    return load(file, "the session's trace");
 }
 
 void evt_trace_free(struct evt_trace *trace)

@@ -9,9 +9,12 @@ struct evt_trace {
     struct evt_file file;
     struct evt_process_info process;
     struct evt_counts counts;
+    struct evt_heartbeat heartbeat; /* the last one, or zeros */
+    int64_t discarded_bytes;
     GArray *anchors;     /* struct evt_anchor, with repeats */
     GPtrArray *warnings; /* const char *: the traced process's own, and the damage found here */
-    bool complete;       /* it ends with an end marker and lacks nothing */
+    bool ended;          /* it ends with an end marker */
+    bool complete;       /* and lacks nothing that it should have */
     /* Private. */
     GHashTable *tables[EVT_RECORD_COUNT];
     GStringChunk *strings;
@@ -19,10 +22,11 @@ struct evt_trace {
 
 /* Reads the file once. A damaged trace opens, with warnings. NULL with `error` set otherwise. */
 struct evt_trace *evt_trace_open(const char *path, GError **error);
+struct evt_trace *evt_trace_open_bytes(GBytes *bytes);
 void evt_trace_free(struct evt_trace *trace);
 
-/* The device, context, stream, kernel, thread or call of that id, or NULL. It belongs to the
- * trace. */
+/* The device, context, stream, kernel, thread, call, graph, graph part or suspect of that id, as it
+ * was last described, or NULL. It belongs to the trace. */
 const void *evt_trace_find(const struct evt_trace *trace, enum evt_record record, int64_t id);
 
 /* All descriptions of one of those kinds, by id. Free the array with g_ptr_array_unref(). */

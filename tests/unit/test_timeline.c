@@ -13,7 +13,7 @@ enum {
     LAUNCHES = 3000
 };
 
-static const struct evt_bias bias = {1, 32, 2800, 2700, 1300, 1300, 5000};
+static const struct evt_bias bias = {1, 32, 2800, 2700, 1300, 1300, 5000, 0};
 
 static int64_t gpu_time(int64_t host_ns)
 {
@@ -49,7 +49,7 @@ static void describe_machine(struct builder *builder)
                          &(struct evt_context_info){1, 0, bias});
     for (int i = 1; i <= STREAMS; i++)
         evt_segment_describe(&builder->segment, EVT_RECORD_STREAM,
-                             &(struct evt_stream_info){i, 1, 0});
+                             &(struct evt_stream_info){i, 1, 0, ""});
     for (int64_t t = 0; t < EVT_SECOND; t += 50 * EVT_MS)
         evt_segment_describe(&builder->segment, EVT_RECORD_ANCHOR,
                              &(struct evt_anchor){1, gpu_time(t), t, 5000});

@@ -1,0 +1,134 @@
+#include "analysis/attribution.h"
+
+#include <string.h>
+
+struct entry {
+    struct evt_share share;
+    uint64_t last_item; /* so that a range inside one of its own name counts once */
+};
+
+struct evt_attribution {
+    enum evt_attribution_key key;
+    GHashTable *by_name;
+    GPtrArray *entries;
+    uint64_t item_number;
+};
+
+static guint hash_share(const void *share)
+{
+    return g_str_hash(((const struct evt_share *)share)->name);
+}
+
+static gboolean equal_shares(const void *left, const void *right)
+{
+    const struct evt_share *a = left, *b = right;
+
+    return g_str_equal(a->name, b->name) && g_str_equal(a->detail, b->detail);
+}
+
+static void free_entry(void *pointer)
+{
+    struct entry *entry = pointer;
+
+    g_free(entry->share.name);
+    g_free(entry->share.detail);
+    g_free(entry);
+}
+
+struct evt_attribution *evt_attribution_new(enum evt_attribution_key key)
+{
+    struct evt_attribution *attribution = g_new0(struct evt_attribution, 1);
+
+    attribution->key = key;
+    attribution->by_name = g_hash_table_new(hash_share, equal_shares);
+    attribution->entries = g_ptr_array_new_with_free_func(free_entry);
+    return attribution;
+}
+
+/* NULL for a range of the other kind. */
+static struct entry *entry_of(struct evt_attribution *attribution, const struct evt_range *range)
+{
+    struct evt_share wanted = {.name = (char *)range->name, .detail = (char *)range->detail};
+
+    if (range->kind != (attribution->key == EVT_BY_RANGE ? EVT_KIND_RANGE : EVT_KIND_OPERATOR))
+        return NULL;
+    if (attribution->key == EVT_BY_OPERATOR_TYPE)
+        wanted.name = wanted.detail;
+
+    struct entry *entry = g_hash_table_lookup(attribution->by_name, &wanted);
+
+    if (!entry) {
+        entry = g_new0(struct entry, 1);
+        entry->share.name = g_strdup(wanted.name);
+        entry->share.detail = g_strdup(wanted.detail);
+        g_hash_table_add(attribution->by_name, entry);
+        g_ptr_array_add(attribution->entries, entry);
+    }
+    return entry;
+}
+
+static void add_span(struct evt_attribution *attribution, const struct evt_item *item)
+{
+    struct entry *entry = entry_of(attribution, item->range);
+    const struct evt_range *outer = item->range->parent;
+
+    if (!entry)
+        return;
+    entry->share.calls++;
+    while (outer && entry_of(attribution, outer) != entry)
+        outer = outer->parent;
+    if (!outer)
+        entry->share.host_ns += (double)item->duration_ns;
+}
+
+static void add_work(struct evt_share *share, const struct evt_item *item)
+{
+    if (!(item->op.flags & EVT_FLAG_NODE))
+        share->launch_ns += (double)(item->op.return_ns - item->op.call_ns);
+    if (evt_kind_is_host(item->op.kind))
+        return;
+    share->kernels += item->op.kind == EVT_KIND_KERNEL;
+    evt_stats_add(&share->gpu, &item->op, item->duration_ns);
+}
+
+void evt_attribution_add(struct evt_attribution *attribution, const struct evt_item *item)
+{
+    unsigned kind = item->op.kind;
+
+    if (item->range && (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR))
+        add_span(attribution, item);
+    if (evt_kind_is_host(kind) && !(item->op.flags & EVT_FLAG_OPENED))
+        return;
+    attribution->item_number++;
+    for (const struct evt_range *range = item->range; range; range = range->parent) {
+        struct entry *entry = entry_of(attribution, range);
+
+        if (entry && entry->last_item != attribution->item_number) {
+            entry->last_item = attribution->item_number;
+            add_work(&entry->share, item);
+        }
+    }
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct evt_share *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->gpu.total != b->gpu.total)
+        return a->gpu.total < b->gpu.total ? 1 : -1;
+    if (a->host_ns != b->host_ns)
+        return a->host_ns < b->host_ns ? 1 : -1;
+    return strcmp(a->name, b->name);
+}
+
+GPtrArray *evt_attribution_finish(struct evt_attribution *attribution)
+{
+    GPtrArray *shares = attribution->entries;
+
+    for (guint i = 0; i < shares->len; i++)
+        evt_stats_finish(&((struct evt_share *)shares->pdata[i])->gpu);
+    g_ptr_array_sort(shares, compare_shares);
+    g_hash_table_unref(attribution->by_name);
+    g_free(attribution);
+    return shares;
+}

@@ -1,0 +1,32 @@
+/* Sums host and GPU time by annotation. A range's sums include the ranges inside it. */
+#ifndef EVT_ANALYSIS_ATTRIBUTION_H
+#define EVT_ANALYSIS_ATTRIBUTION_H
+
+#include "analysis/stats.h"
+#include "analysis/timeline.h"
+
+enum evt_attribution_key {
+    EVT_BY_RANGE,
+    EVT_BY_OPERATOR,
+    EVT_BY_OPERATOR_TYPE,
+};
+
+struct evt_share {
+    char *name;
+    char *detail; /* an operator's type, or a range's domain */
+    int64_t calls;
+    int64_t kernels;
+    double host_ns;
+    double launch_ns; /* inside the calls that queued its operations */
+    struct evt_stats gpu;
+};
+
+struct evt_attribution;
+
+struct evt_attribution *evt_attribution_new(enum evt_attribution_key key);
+void evt_attribution_add(struct evt_attribution *attribution, const struct evt_item *item);
+
+/* Frees it, and returns its struct evt_share, most GPU time first, to g_ptr_array_unref(). */
+GPtrArray *evt_attribution_finish(struct evt_attribution *attribution);
+
+#endif
