@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "base/warn.h"
 #include "collector/collector.h"
 #include "core/registry.h"
@@ -37,11 +38,11 @@ static void use_no_hook(char *reason, const char *cure)
 
 static void choose_hook(const struct evt_preload *preload, void *(*look_up)(void *, const char *))
 {
-    bool can_preload = preload && options.hook != EVT_HOOK_CUPTI;
+    bool can_preload = preload && options.choices.hook != EVT_HOOK_CUPTI;
     const char *no_preload = "set the variables that 'evtrace env' prints, LD_PRELOAD included";
     char *detail = NULL;
 
-    if (options.hook == EVT_HOOK_PRELOAD) {
+    if (options.choices.hook == EVT_HOOK_PRELOAD) {
         if (can_preload)
             use_preload(preload, g_strdup("--hook preload was given"));
         else
@@ -54,8 +55,8 @@ static void choose_hook(const struct evt_preload *preload, void *(*look_up)(void
     } else if (can_preload) {
         use_preload(preload, detail);
     } else {
-        use_no_hook(detail,
-                    options.hook == EVT_HOOK_CUPTI ? "record with --hook preload" : no_preload);
+        use_no_hook(detail, options.choices.hook == EVT_HOOK_CUPTI ? "record with --hook preload"
+                                                                   : no_preload);
     }
 }
 
@@ -71,11 +72,11 @@ static void close_at_exit(void)
     if (evt_mode() == EVT_MODE_OFF)
         return;
     evt_state.mode = EVT_MODE_CLOSED;
-    if (!evt_registry_drain(NULL, evt_now() + options.exit_timeout_ns))
+    if (!evt_registry_drain(NULL, evt_now() + options.choices.exit_timeout_ns))
         evt_warn(EVT_WARN_UNFINISHED,
                  "GPU work was still running %g s after the program's exit; it is marked "
                  "unfinished; --exit-timeout waits longer",
-                 (double)options.exit_timeout_ns / (double)EVT_SECOND);
+                 (double)options.choices.exit_timeout_ns / (double)EVT_SECOND);
     evt_lifetime_close_all();
     dropped_at_exit = evt_state.dropped;
     finish_trace();
@@ -103,18 +104,19 @@ static void describe_process(void)
         .pid = getpid(),
         .start_ns = evt_now(),
         .start_unix_ns = evt_clock_read(CLOCK_REALTIME),
-        .sample = options.sample,
+        .sample = options.choices.sample,
         .run = options.run ? options.run : "trace",
         .host = g_get_host_name(),
         .program = g_strdup(program_invocation_short_name), /* arguments can hold secrets */
         .options = options.summary->str,
         .version = EVTRACE_VERSION,
     };
+    evt_launcher_describe(&process);
 }
 
 static void start(void)
 {
-    g_autofree char *complaint = evt_options_from_environment(&options);
+    g_autofree char *complaint = evt_options_read(&options, NULL);
 
     if (complaint)
         evt_warn(EVT_WARN_START, "this process is not traced: %s", complaint);
@@ -138,7 +140,7 @@ static void start(void)
     }
     pthread_atfork(NULL, NULL, forget_in_child);
     atexit(close_at_exit);
-    evt_state.mode = options.profiler_range ? EVT_MODE_PAUSED : EVT_MODE_RECORDING;
+    evt_state.mode = options.choices.capture_range ? EVT_MODE_PAUSED : EVT_MODE_RECORDING;
 }
 
 void evt_session_start(int init_result)

@@ -55,7 +55,10 @@ bool parse_options(char ***argv, const char *operands, const char *summary,
             "--%s %s", entry->long_name, entry->arg_description ? entry->arg_description : "");
 
         printf(entry->short_name ? "  -%c, " : "      ", entry->short_name);
-        printf("%-23s %s\n", flag, entry->description);
+        if (strlen(flag) > 23)
+            printf("%s\n%29s %s\n", flag, "", entry->description);
+        else
+            printf("%-23s %s\n", flag, entry->description);
     }
     exit(EXIT_DONE);
 }

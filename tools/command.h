@@ -14,6 +14,8 @@ enum {
 
 /* `argv` is the subcommand's name and arguments, a copy that the subcommand may take apart. */
 int run_record(char ***argv);
+int run_start(char ***argv);
+int run_stop(char ***argv);
 int run_env(char ***argv);
 int run_info(char ***argv);
 int run_report(char ***argv);

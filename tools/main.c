@@ -11,6 +11,8 @@ static const struct {
     {"report", run_report, "summarize the kernels and copies of a trace"},
     {"export", run_export, "write a trace as a timeline for Perfetto, or as CSV"},
     {"info", run_info, "say what a trace holds, and whether it is whole"},
+    {"start", run_start, "open a window in a recording that was begun with --paused"},
+    {"stop", run_stop, "close it again"},
     {"env", run_env, "print the variables that trace without 'record'"},
     {"doctor", run_doctor, "check what works on this machine"},
     {"probe", run_probe, NULL},

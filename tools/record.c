@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/control.h"
 #include "child.h"
 #include "command.h"
 #include "export/report.h"
+#include "hooks/interface.h"
 #include "setup.h"
 
 enum {
@@ -15,6 +17,8 @@ enum {
 /* Asked only afterwards: a launcher can run on a machine that has no GPU itself. */
 static int explain_no_trace(const char *command)
 {
+    if (evt_is_disabled())
+        return complain(EXIT_DONE, "no trace was written, because EVTRACE_DISABLE is set");
     if (!dlopen("libcuda.so.1", RTLD_LAZY))
         return complain(EXIT_FAILED,
                         "nothing was traced: no NVIDIA driver (libcuda.so.1) was found; "
@@ -92,6 +96,29 @@ static void note_earlier_traces(char *folder)
     evt_recording_free(earlier);
 }
 
+/* The control file is there from the beginning, so that `evtrace start` works before CUDA does. */
+static bool run_command(char *const *command, int *status)
+{
+    struct evt_options options;
+    g_autofree char *began = g_strdup_printf("%" G_GINT64_FORMAT, evt_clock_read(CLOCK_REALTIME));
+
+    g_free(evt_options_read(&options, NULL));
+
+    g_autofree char *control =
+        options.choices.paused ? evt_control_path(options.output, options.run) : NULL;
+
+    evt_options_clear(&options);
+    g_setenv(EVT_BEGAN_VARIABLE, began, TRUE);
+    if (control)
+        evt_control_create(control);
+
+    bool ran = child_run(command, status);
+
+    if (control)
+        unlink(control);
+    return ran;
+}
+
 int run_record(char ***argv)
 {
     gboolean quiet = FALSE;
@@ -121,7 +148,7 @@ int run_record(char ***argv)
         return status == EXIT_DONE ? EXIT_FAILED : status;
     if (named)
         note_earlier_traces(folder);
-    if (child_run(command, &status)) {
+    if (run_command(command, &status)) {
         int own_status = summarize(folder, command[0], quiet);
 
         status = status ? status : own_status;

@@ -9,8 +9,10 @@
 #include "hooks/interface.h"
 
 #define INJECTION "CUDA_INJECTION64_PATH"
+#define NVTX_INJECTION "NVTX_INJECTION64_PATH"
 
-const char *const setup_variables[] = {EVT_LIBRARY_VARIABLE, INJECTION, "LD_PRELOAD", NULL};
+const char *const setup_variables[] = {EVT_LIBRARY_VARIABLE, INJECTION, NVTX_INJECTION,
+                                       "LD_PRELOAD", NULL};
 
 static bool export_values(const struct evt_option *option, char **values)
 {
@@ -32,6 +34,7 @@ bool setup_parse(char ***argv, const char *operands, const char *summary, const 
 
     g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 2);
     g_autofree char ***values = g_new0(char **, count + 1);
+    g_autofree gboolean *switches = g_new0(gboolean, count + 1);
 
     for (size_t i = 0; i < count; i++) {
         const struct evt_option *option = &evt_option_table[i];
@@ -43,6 +46,10 @@ bool setup_parse(char ***argv, const char *operands, const char *summary, const 
                                     &values[i],
                                     option->help,
                                     option->argument};
+        if (!option->argument) {
+            entries[i].arg = G_OPTION_ARG_NONE;
+            entries[i].arg_data = &switches[i];
+        }
     }
     if (extra)
         entries[count] = *extra;
@@ -52,6 +59,8 @@ bool setup_parse(char ***argv, const char *operands, const char *summary, const 
     for (size_t i = 0; i < count; i++) {
         if (parsed && values[i])
             parsed = export_values(&evt_option_table[i], values[i]);
+        if (switches[i])
+            g_setenv(evt_option_table[i].variable, "1", TRUE);
         g_strfreev(values[i]);
     }
     return parsed;
@@ -91,13 +100,19 @@ static void add_preload(const char *path)
         g_setenv("LD_PRELOAD", list, TRUE);
 }
 
+/* Such a variable holds one library, and another tool's is left alone. */
+static bool is_taken(const char *variable)
+{
+    const char *library = g_getenv(variable);
+
+    return library && *library && !g_str_has_suffix(library, EVT_CORE_SONAME);
+}
+
 static int add_libraries(enum evt_hook hook)
 {
     g_autofree char *core = find_library(EVT_CORE_SONAME);
     g_autofree char *preload = core ? find_library(EVT_PRELOAD_SONAME) : NULL;
-    const char *injected = g_getenv(INJECTION);
-    /* The variable holds one library. If it is another tool's, the wrappers load the core. */
-    bool taken = injected && *injected && !g_str_has_suffix(injected, EVT_CORE_SONAME);
+    bool taken = is_taken(INJECTION); /* then the wrappers load the core */
 
     if (!preload)
         return EXIT_FAILED;
@@ -105,6 +120,12 @@ static int add_libraries(enum evt_hook hook)
         return complain(EXIT_FAILED, "%s cannot be preloaded; move it to a path without ':'",
                         preload);
     g_setenv(EVT_LIBRARY_VARIABLE, core, TRUE);
+    if (is_taken(NVTX_INJECTION))
+        complain(EXIT_DONE,
+                 "note: NVTX ranges go to %s and not into this trace; unset %s to get them",
+                 g_getenv(NVTX_INJECTION), NVTX_INJECTION);
+    else
+        g_setenv(NVTX_INJECTION, core, TRUE);
     if (hook != EVT_HOOK_PRELOAD && !taken)
         g_setenv(INJECTION, core, TRUE);
     if (hook != EVT_HOOK_CUPTI || taken)
@@ -128,8 +149,9 @@ static void name_run(void)
 int setup_libraries(void)
 {
     struct evt_options options;
-    g_autofree char *complaint = evt_options_from_environment(&options);
-    int status = complaint ? complain(EXIT_USAGE, "%s", complaint) : add_libraries(options.hook);
+    g_autofree char *complaint = evt_options_read(&options, NULL);
+    int status =
+        complaint ? complain(EXIT_USAGE, "%s", complaint) : add_libraries(options.choices.hook);
 
     if (!options.run)
         name_run();

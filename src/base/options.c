@@ -1,180 +1,132 @@
 #include "base/options.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
+#include "base/values.h"
 
-#define KIND_LIST "kernel, memcpy, memset, prefetch, hostfunc, graph, discard, decompress or sync"
-
-static const char *parse_output(struct evt_options *options, const char *value)
-{
-    options->output = g_canonicalize_filename(value, NULL); /* the program may change folder */
-    return NULL;
-}
-
-static const char *parse_run(struct evt_options *options, const char *value)
-{
-    size_t length = strlen(value);
-
-    if (length > 64 || strspn(value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-") != length)
-        return "at most 64 letters, digits, '.', '_' and '-'";
-    options->run = g_strdup(value);
-    return NULL;
-}
-
-static const char *parse_hook(struct evt_options *options, const char *value)
-{
-    if (g_str_equal(value, "cupti"))
-        options->hook = EVT_HOOK_CUPTI;
-    else if (g_str_equal(value, "preload"))
-        options->hook = EVT_HOOK_PRELOAD;
-    else if (!g_str_equal(value, "auto"))
-        return "auto, cupti or preload";
-    return NULL;
-}
-
-static const char *parse_cupti(struct evt_options *options, const char *value)
-{
-    options->cupti = g_strdup(value);
-    return NULL;
-}
-
-static bool parse_switch(bool *result, const char *value, const char *yes, const char *no)
-{
-    *result = g_str_equal(value, yes);
-    return *result || g_str_equal(value, no);
-}
-
-static const char *parse_boundaries(struct evt_options *options, const char *value)
-{
-    return parse_switch(&options->share_boundaries, value, "shared", "pairs") ? NULL
-                                                                              : "shared or pairs";
-}
-
-static const char *parse_calibrate(struct evt_options *options, const char *value)
-{
-    return parse_switch(&options->calibrate, value, "on", "off") ? NULL : "on or off";
-}
-
-static const char *parse_capture_range(struct evt_options *options, const char *value)
-{
-    return parse_switch(&options->profiler_range, value, "cudaProfilerApi", "none")
-               ? NULL
-               : "none or cudaProfilerApi";
-}
-
-static const char *parse_sample(struct evt_options *options, const char *value)
-{
-    guint64 number;
-
-    if (!g_ascii_string_to_unsigned(value, 10, 1, 1000000, &number, NULL))
-        return "a whole number from 1 to 1000000";
-    options->sample = (uint32_t)number;
-    return NULL;
-}
-
-static const char *parse_exit_timeout(struct evt_options *options, const char *value)
-{
-    char *end;
-    double seconds = g_ascii_strtod(value, &end);
-
-    if (*end || !(seconds >= 0 && seconds <= 86400))
-        return "a number of seconds from 0 to 86400";
-    options->exit_timeout_ns = (int64_t)(seconds * (double)EVT_SECOND);
-    return NULL;
-}
-
-static const char *parse_kinds(struct evt_options *options, const char *value)
-{
-    g_auto(GStrv) names = g_strsplit(value, ",", -1);
-
-    options->kinds = 0;
-    for (char **name = names; *name; name++) {
-        unsigned kind = EVT_KIND_KERNEL;
-
-        g_strstrip(*name);
-        while (kind <= EVT_KIND_SYNC && !g_str_equal(*name, evt_kind_name(kind)))
-            kind++;
-        if (kind > EVT_KIND_SYNC)
-            return "a comma-separated list of " KIND_LIST;
-        options->kinds |= 1U << kind;
+#define OPTION(flag, variable, type, target, member, argument, help, joiner)               \
+    {                                                                                      \
+        flag, "EVTRACE_" variable, &evt_type_##type, offsetof(struct evt_options, target), \
+            offsetof(struct evtrace_options, member), argument, help, joiner               \
     }
-    return NULL;
-}
 
-static const char *parse_pattern(regex_t **pattern, const char *value)
-{
-    *pattern = g_new(regex_t, 1);
-    if (regcomp(*pattern, value, REG_EXTENDED | REG_NOSUB) == 0)
-        return NULL;
-    g_clear_pointer(pattern, g_free);
-    return "an extended regular expression, such as 'gemm|conv.*fprop'";
-}
-
-static const char *parse_include(struct evt_options *options, const char *value)
-{
-    return parse_pattern(&options->include, value);
-}
-
-static const char *parse_exclude(struct evt_options *options, const char *value)
-{
-    return parse_pattern(&options->exclude, value);
-}
-
+/* clang-format off */
 const struct evt_option evt_option_table[] = {
-    {"output", "EVTRACE_OUTPUT", "DIR", "Folder for the traces (default: a new evtrace-N)", 0,
-     parse_output},
-    {"run", "EVTRACE_RUN", "NAME", "Name that groups this run's traces (default: a new one)", 0,
-     parse_run},
-    {"hook", "EVTRACE_HOOK", "HOOK", "auto (default), cupti or preload", 0, parse_hook},
-    {"cupti", "EVTRACE_CUPTI", "FILE", "The libcupti to use, or none (default: search)", 0,
-     parse_cupti},
-    {"boundaries", "EVTRACE_BOUNDARIES", "MODE",
-     "shared (default): kernels in a row share an event; pairs: two each", 0, parse_boundaries},
-    {"sample", "EVTRACE_SAMPLE", "N", "Count every launch, and time about one in N", 0,
-     parse_sample},
-    {"include", "EVTRACE_INCLUDE", "REGEX", "Record only kernels whose name matches", '|',
-     parse_include},
-    {"exclude", "EVTRACE_EXCLUDE", "REGEX", "Leave out kernels whose name matches", '|',
-     parse_exclude},
-    {"kinds", "EVTRACE_KINDS", "LIST", "Record only these kinds, such as kernel,memcpy", ',',
-     parse_kinds},
-    {"capture-range", "EVTRACE_CAPTURE_RANGE", "RANGE",
-     "cudaProfilerApi: record between cudaProfilerStart and Stop", 0, parse_capture_range},
-    {"calibrate", "EVTRACE_CALIBRATE", "on|off", "Measure this GPU's event bias (default: on)", 0,
-     parse_calibrate},
-    {"exit-timeout", "EVTRACE_EXIT_TIMEOUT", "SECONDS",
-     "Longest wait for unfinished GPU work at exit (default: 5)", 0, parse_exit_timeout},
+    OPTION("output", "OUTPUT", path, output, output, "DIR",
+           "Folder for the traces (default: a new evtrace-N)", 0),
+    OPTION("run", "RUN", name, run, run, "NAME",
+           "Name that groups this run's traces (default: a new one)", 0),
+    OPTION("hook", "HOOK", choice, choices.hook, hook, "auto|cupti|preload|manual",
+           "How launches are seen (default: auto)", 0),
+    OPTION("cupti", "CUPTI", text, cupti, cupti, "FILE",
+           "The libcupti to use, or none (default: search)", 0),
+    OPTION("boundaries", "BOUNDARIES", choice, choices.pairs, boundaries, "shared|pairs",
+           "Kernels in a row share an event (default), or get two each", 0),
+    OPTION("calibrate", "CALIBRATE", choice, choices.calibrate, calibrate, "off|on",
+           "Measure this GPU's event bias (default: on)", 0),
+    OPTION("sample", "SAMPLE", period, choices.sample, sample, "N",
+           "Count every launch, and time about one in N", 0),
+    OPTION("include", "INCLUDE", pattern, include, include, "REGEX",
+           "Record only kernels whose name matches", '|'),
+    OPTION("exclude", "EXCLUDE", pattern, exclude, exclude, "REGEX",
+           "Leave out kernels whose name matches", '|'),
+    OPTION("kinds", "KINDS", kinds, choices.kinds, kinds, "LIST",
+           "Record only these kinds, such as kernel,memcpy", ','),
+    OPTION("graph-nodes", "GRAPH_NODES", choice, choices.graph_nodes, graph_nodes, "off|sample|all",
+           "Time the nodes inside CUDA graphs (default: off)", 0),
+    OPTION("memory", "MEMORY", switch, choices.memory, memory, NULL,
+           "Record allocations and frees", 0),
+    OPTION("api", "API", choice, choices.every_call, api, "work|all",
+           "The driver calls that get a host span (default: work)", 0),
+    OPTION("delay", "DELAY", seconds, choices.delay_ns, delay, "SECONDS",
+           "Begin to record after this time", 0),
+    OPTION("duration", "DURATION", seconds, choices.duration_ns, duration, "SECONDS",
+           "Record for this long; the program runs on", 0),
+    OPTION("paused", "PAUSED", switch, choices.paused, paused, NULL,
+           "Record only between 'evtrace start DIR' and 'evtrace stop DIR'", 0),
+    OPTION("capture-range", "CAPTURE_RANGE", choice, choices.capture_range, capture_range,
+           "none|cudaProfilerApi|nvtx", "Record only while the program has such a range open", 0),
+    OPTION("nvtx-capture", "NVTX_CAPTURE", text, nvtx_capture, nvtx_capture, "NAME",
+           "The range for --capture-range nvtx (default: any)", 0),
+    OPTION("step-range", "STEP_RANGE", text, step_range, step_range, "NAME",
+           "Each range of this name is a step; a number may follow the name", 0),
+    OPTION("skip-steps", "SKIP_STEPS", count, choices.schedule.skip, skip_steps, "N",
+           "The schedule: skip N steps,", 0),
+    OPTION("warmup-steps", "WARMUP_STEPS", count, choices.schedule.warmup, warmup_steps, "N",
+           "trace N steps and discard them,", 0),
+    OPTION("record-steps", "RECORD_STEPS", count, choices.schedule.record, record_steps, "N",
+           "record N steps,", 0),
+    OPTION("repeat", "REPEAT", count, choices.schedule.repeat, repeat, "N",
+           "and do all three N times (default: 0, without end)", 0),
+    OPTION("max-size", "MAX_SIZE", size, choices.max_size, max_size, "SIZE",
+           "Largest trace of a process, such as 500M", 0),
+    OPTION("when-full", "WHEN_FULL", choice, choices.wrap, when_full, "stop|wrap",
+           "At --max-size, stop (default) or keep the newest data", 0),
+    OPTION("hang-timeout", "HANG_TIMEOUT", seconds, choices.hang_timeout_ns, hang_timeout, "SECONDS",
+           "Name work that is stuck for this long (default: 60; 0: never)", 0),
+    OPTION("exit-timeout", "EXIT_TIMEOUT", seconds, choices.exit_timeout_ns, exit_timeout, "SECONDS",
+           "Longest wait for unfinished GPU work at exit (default: 5)", 0),
+    OPTION("sync", "SYNC", switch, choices.sync, sync, NULL,
+           "Wait after every operation, to name the one that faults", 0),
+    OPTION("sync-operators", "SYNC_OPERATORS", switch, choices.sync_operators, sync_operators, NULL,
+           "Wait at the end of every operator", 0),
     {0},
 };
+/* clang-format on */
 
-char *evt_options_from_environment(struct evt_options *options)
+static char *read_option(struct evt_options *options, const struct evt_option *option,
+                         const struct evtrace_options *given)
 {
+    g_autofree char *own =
+        given ? option->type->format((const char *)given + option->member) : NULL;
+    const char *value = own && *own ? own : secure_getenv(option->variable);
+
+    if (!value || !*value)
+        return NULL;
+
+    const char *wanted = option->type->parse(option, value, (char *)options + option->target);
+
+    if (wanted)
+        return g_strdup_printf("--%s (%s) cannot be '%s'; give %s", option->flag, option->variable,
+                               value, wanted);
+    if (option->type != &evt_type_path && option->type != &evt_type_name)
+        g_string_append_printf(options->summary, "%s--%s %s", options->summary->len ? " " : "",
+                               option->flag, value);
+    return NULL;
+}
+
+static const char *find_conflict(struct evt_options *options)
+{
+    struct evt_choices *choices = &options->choices;
+    const struct evt_schedule *schedule = &choices->schedule;
+
+    if (options->nvtx_capture && choices->capture_range == EVT_CAPTURE_PROFILER)
+        return "--nvtx-capture does not go with --capture-range cudaProfilerApi; give one of them";
+    if (options->nvtx_capture)
+        choices->capture_range = EVT_CAPTURE_NVTX;
+    if (!schedule->record && (schedule->skip || schedule->warmup || schedule->repeat))
+        return "a schedule needs --record-steps; say how many steps to record";
+    if (choices->wrap && !choices->max_size)
+        return "--when-full wrap needs --max-size; say how much to keep";
+    return NULL;
+}
+
+char *evt_options_read(struct evt_options *options, const struct evtrace_options *given)
+{
+    char *complaint = NULL;
+
     *options = (struct evt_options){
-        .share_boundaries = true,
-        .calibrate = true,
-        .sample = 1,
-        .kinds = UINT32_MAX,
-        .exit_timeout_ns = 5 * EVT_SECOND,
+        .choices = {.calibrate = true,
+                    .sample = 1,
+                    .kinds = UINT32_MAX,
+                    .exit_timeout_ns = 5 * EVT_SECOND,
+                    .hang_timeout_ns = 60 * EVT_SECOND},
         .summary = g_string_new(NULL),
     };
-    for (const struct evt_option *option = evt_option_table; option->flag; option++) {
-        const char *value = secure_getenv(option->variable);
-
-        if (!value || !*value)
-            continue;
-
-        const char *wanted = option->parse(options, value);
-
-        if (wanted)
-            return g_strdup_printf("--%s (%s) cannot be '%s'; give %s", option->flag,
-                                   option->variable, value, wanted);
-        if (option->parse != parse_output && option->parse != parse_run)
-            g_string_append_printf(options->summary, "%s--%s %s", options->summary->len ? " " : "",
-                                   option->flag, value);
-    }
-    return NULL;
+    for (const struct evt_option *option = evt_option_table; option->flag && !complaint; option++)
+        complaint = read_option(options, option, given);
+    return complaint ? complaint : g_strdup(find_conflict(options));
 }
 
 static void free_pattern(regex_t *pattern)
@@ -189,7 +141,16 @@ void evt_options_clear(struct evt_options *options)
     g_free(options->output);
     g_free(options->run);
     g_free(options->cupti);
+    g_free(options->nvtx_capture);
+    g_free(options->step_range);
     free_pattern(options->include);
     free_pattern(options->exclude);
     g_string_free(options->summary, TRUE);
+}
+
+bool evt_is_disabled(void)
+{
+    const char *value = secure_getenv("EVTRACE_DISABLE");
+
+    return value && *value && !g_str_equal(value, "0");
 }

@@ -11,6 +11,7 @@
 #define EVT_CORE_SONAME "libevtrace.so.1"
 #define EVT_PRELOAD_SONAME "libevtrace-preload.so"
 #define EVT_LIBRARY_VARIABLE "EVTRACE_LIBRARY"
+#define EVT_BEGAN_VARIABLE "EVTRACE_BEGAN" /* nanoseconds on the wall clock, for --delay */
 #define EVT_EXPORT __attribute__((visibility("default")))
 
 struct evt_core {

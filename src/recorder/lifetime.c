@@ -103,7 +103,8 @@ void evt_lifetime_enter(struct evt_thread *thread)
     else if (action == EVT_DO_UNLOAD)
         evt_state.unload_epoch++;
     else if (concerns_contexts(action) && (thread->doomed = find_doomed(thread))) {
-        evt_registry_drain(thread->doomed, evt_now() + evt_settings.options->exit_timeout_ns);
+        evt_registry_drain(thread->doomed,
+                           evt_now() + evt_settings.options->choices.exit_timeout_ns);
         thread->holds_gate = evt_lock_within(&thread->doomed->gate, LOCK_PATIENCE);
     }
 }

@@ -82,7 +82,7 @@ static void note_success(struct evt_thread *thread)
 {
     switch (thread->call->action) {
     case EVT_DO_SYNC:
-        if (evt_settings.options->kinds >> EVT_KIND_SYNC & 1)
+        if (evt_settings.options->choices.kinds >> EVT_KIND_SYNC & 1)
             evt_thread_add_span(thread, EVT_KIND_SYNC, thread->enter_ns);
         break;
     case EVT_DO_ORDER_ALL:
@@ -98,11 +98,11 @@ static void note_success(struct evt_thread *thread)
         evt_kernels_note_shape(&thread->args);
         break;
     case EVT_DO_START_PROFILER:
-        if (evt_settings.options->profiler_range)
+        if (evt_settings.options->choices.capture_range)
             evt_state_resume();
         break;
     case EVT_DO_STOP_PROFILER:
-        if (evt_settings.options->profiler_range)
+        if (evt_settings.options->choices.capture_range)
             evt_state_pause();
         break;
     default:

@@ -32,7 +32,7 @@ static void prepare(struct evt_context *context)
     if (result != CUDA_SUCCESS)
         evt_warn(EVT_WARN_EVENTS, "cannot create events (%s); operations are listed without times",
                  evt_cuda_error(result));
-    else if (evt_settings.options->calibrate)
+    else if (evt_settings.options->choices.calibrate)
         context->info.bias = evt_calibrate(context);
     evt_context_advance(context, EVT_CONTEXT_PREPARING,
                         result == CUDA_SUCCESS ? EVT_CONTEXT_LIVE : EVT_CONTEXT_BROKEN);

@@ -51,7 +51,7 @@ static bool can_reuse_boundary(const struct evt_visit *visit, const struct evt_o
 {
     const struct evt_stream *stream = visit->stream;
 
-    return evt_settings.options->share_boundaries && shares_boundaries(op) &&
+    return !evt_settings.options->choices.pairs && shares_boundaries(op) &&
            op->enter_ns - stream->boundary_ns < OLDEST_BOUNDARY &&
            memcmp(&stream->boundary, &visit->before, sizeof visit->before) == 0;
 }
@@ -110,7 +110,7 @@ static uint32_t circumstances(const struct evt_visit *visit)
 
 static void sample(struct evt_thread *thread, struct evt_op *op)
 {
-    uint32_t period = evt_settings.options->sample;
+    uint32_t period = evt_settings.options->choices.sample;
 
     if (period > 1 && !thread->sampler)
         thread->sampler = evt_sampler_new(period, (uint64_t)op->enter_ns);
@@ -174,7 +174,7 @@ static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsi
         resolution = evt_resolve_capture(stream->key.handle);
     if (resolution == EVT_RESOLVED_CAPTURING)
         visit->omission = &evt_state.captured;
-    else if (!(evt_settings.options->kinds >> action & 1))
+    else if (!(evt_settings.options->choices.kinds >> action & 1))
         visit->omission = &evt_state.filtered;
     else if (resolution == EVT_UNRESOLVED)
         visit->omission = &evt_state.dropped;

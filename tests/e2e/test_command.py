@@ -134,7 +134,7 @@ class BadInput(Case):
             (("frobnicate",), "frobnicate"),
             (("record",), "no command"),
             (("record", "--frobnicate", "true"), "--frobnicate"),
-            (("record", "--hook", "magic", "true"), "auto, cupti or preload"),
+            (("record", "--hook", "magic", "true"), "auto, cupti, preload or manual"),
             (("record", "--sample", "0", "true"), "from 1"),
             (("record", "--sample", "", "true"), "empty"),
             (("record", "--include", "(", "true"), "regular expression"),
