@@ -37,8 +37,9 @@ LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F) -Wl,-z,nodelete -Wl,-Bsymbolic \
 LIBS = $(glib_LIBS) $(zlib_LIBS) $(iberty_LIBS) -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-IN_PROCESS := $(call objects,src/*.c $(foreach d,base driver core hooks recorder calibrate collector trace,src/$(d)/*.c))
-READING := $(call objects,src/analysis/*.c src/export/*.c)
+IN_PROCESS := $(call objects,$(foreach d,api session base driver core hooks recorder graph calibrate \
+	collector trace analysis,src/$(d)/*.c) src/*.c)
+READING := $(call objects,src/export/*.c src/report/*.c)
 PRELOAD := $(call objects,src/preload/*.c)
 COMMAND := $(call objects,tools/*.c)
 INTERNAL := $(BUILD)/obj/internal.a
@@ -49,17 +50,21 @@ PRODUCT := $(BUILD)/bin/evtrace \
 .PHONY: all clean deps
 all: $(PRODUCT)
 
+# What the command alone needs: COMMAND_DEPS for mk/deps.sh, and COMMAND_LIBS.
+-include mk/command.mk
+
 ifneq ($(filter-out clean deps,$(or $(MAKECMDGOALS),all)),)
 # Looked for anew on every run, since build/ and .deps/ travel between machines.
 FOUND := $(shell mkdir -p $(BUILD) && CC='$(CC)' CUDA_HOME='$(CUDA_HOME)' SHARED_GLIB='$(SHARED_GLIB)' \
-	mk/deps.sh glib zlib iberty cuda $(if $(filter check lint test-programs,$(MAKECMDGOALS)),cunit) \
+	mk/deps.sh glib zlib iberty cuda $(COMMAND_DEPS) \
+	$(if $(filter check lint test-programs,$(MAKECMDGOALS)),cunit) \
 	>$(BUILD)/deps.mk && echo yes)
 $(if $(FOUND),,$(error a dependency is missing; the line above says how to get it))
 include $(BUILD)/deps.mk
 endif
 
 deps:
-	$(Q)mk/deps.sh --fetch glib zlib iberty cunit cuda >/dev/null
+	$(Q)mk/deps.sh --fetch glib zlib iberty cunit cuda $(COMMAND_DEPS) >/dev/null
 
 clean:
 	rm -rf $(BUILD)
@@ -81,7 +86,7 @@ $(INTERNAL): $(IN_PROCESS) $(READING)
 
 $(BUILD)/bin/evtrace: $(COMMAND) $(INTERNAL)
 	$(call say,LD)
-	$(Q)$(LINK) -o $@ $^ $(LIBS)
+	$(Q)$(LINK) -o $@ $^ $(COMMAND_LIBS) $(LIBS)
 
 $(BUILD)/lib/libevtrace.so.1: $(IN_PROCESS) src/evtrace.map
 	$(call say,LD)
@@ -105,5 +110,5 @@ $(BUILD)/lib/libevtrace-preload.so: $(PRELOAD)
 	$(call say,LD)
 	$(Q)$(LINK_SHARED) -o $@ $^ -ldl
 
--include tests/tests.mk bench/bench.mk mk/lint.mk mk/install.mk
+-include tests/tests.mk bench/bench.mk mk/lint.mk mk/install.mk mk/consumers.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
