@@ -1,4 +1,4 @@
-/* One row for each GPU operation. docs/commands.md lists the columns; new ones go at the end. */
+/* One row for each GPU operation. docs/exports.md lists the columns; new ones go at the end. */
 #include <inttypes.h>
 
 #include "analysis/names.h"
@@ -44,6 +44,15 @@ static void put_details(FILE *out, const struct evt_item *item)
         fprintf(out, ",,,,,,%s", op->destination ? evt_memory_name(op->destination) : "");
 }
 
+static void put_places(FILE *out, const struct evt_item *item)
+{
+    const uint32_t numbers[] = {item->op.step, item->op.graph, item->op.node};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        fprintf(out, numbers[i] ? ",%" PRIu32 : ",", numbers[i]);
+    fprintf(out, item->trace->process.rank >= 0 ? ",%" PRId64 : ",", item->trace->process.rank);
+}
+
 static void put_row(const struct evt_item *item, void *pointer)
 {
     struct csv *csv = pointer;
@@ -71,6 +80,7 @@ static void put_row(const struct evt_item *item, void *pointer)
     evt_put_csv(out, evt_trace_name(item->trace, EVT_RECORD_CALL, op->call));
     fprintf(out, ",%" PRId64 ",%" PRId64, op->call_ns, op->return_ns);
     put_details(out, item);
+    put_places(out, item);
     fputc('\n', out);
 }
 
@@ -81,7 +91,8 @@ void evt_export_csv(struct evt_export *export)
 
     fputs("kind,name,start_ns,duration_ns,raw_duration_ns,device,context,stream,pid,tid,"
           "correlation,bytes,grid,block,annotation,flags,call,call_start_ns,call_end_ns,"
-          "registers,static_shared,dynamic_shared,direction,source,destination\n",
+          "registers,static_shared,dynamic_shared,direction,source,destination,"
+          "step,graph,node,rank\n",
           export->out);
     export->tally.unreadable =
         evt_recording_each(export->recording, export->raw, export->mangled, put_row, &csv);
