@@ -1,0 +1,55 @@
+"""The structs of evtrace.h."""
+
+import ctypes
+from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint
+from typing import Any
+
+
+def members(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Sized(ctypes.Structure):
+    _fields_ = members(c_size_t, "size")
+
+    def __init__(self) -> None:
+        super().__init__(ctypes.sizeof(self))
+
+
+class Options(Sized):
+    _fields_ = [
+        *members(c_char_p, "output run hook cupti boundaries include exclude kinds calibrate"),
+        *members(c_char_p, "capture_range nvtx_capture step_range graph_nodes api when_full"),
+        *members(c_double, "exit_timeout hang_timeout delay duration"),
+        *members(c_size_t, "max_size"),
+        *members(c_uint, "sample skip_steps warmup_steps record_steps repeat"),
+        *members(c_int, "paused memory sync sync_operators work_calls"),
+    ]
+
+
+class Summary(Sized):
+    _fields_ = [
+        *members(c_char_p, "hook"),
+        *members(c_size_t, "operations kernels dropped unfinished errors warnings operators"),
+        *members(c_double, "gpu_us"),
+        *members(c_int, "complete"),
+    ]
+
+
+class Operation(Sized):
+    _fields_ = [
+        *members(c_char_p, "kind name annotation operator_name stream_name flags"),
+        *members(c_double, "start_us duration_us raw_duration_us call_start_us call_end_us"),
+        *members(c_size_t, "correlation bytes"),
+        *members(c_int, "timed device"),
+        *members(c_uint, "context stream pid tid step"),
+        *members(c_uint * 3, "grid block"),
+    ]
+
+
+class Operator(Sized):
+    _fields_ = [
+        *members(c_char_p, "name type"),
+        *members(c_size_t, "count kernels"),
+        *members(c_double, "host_us launch_us gpu_us"),
+    ]
