@@ -33,4 +33,12 @@ static inline bool evt_op_has_duration(const struct evt_op *op)
     return (op->flags & (EVT_FLAG_TIMED | EVT_FLAG_NEGATIVE)) == EVT_FLAG_TIMED;
 }
 
+/* Whether its host times are those of a driver call that no other item repeats. */
+static inline bool evt_op_is_call(const struct evt_op *op)
+{
+    if (op->flags & (EVT_FLAG_NODE | EVT_FLAG_TENSOR | EVT_FLAG_IMPLICIT | EVT_FLAG_BASELINE))
+        return false;
+    return op->kind <= EVT_KIND_SYNC || (op->kind >= EVT_KIND_CALL && op->kind <= EVT_KIND_FREE);
+}
+
 #endif

@@ -1,0 +1,69 @@
+/* Where a device's time goes. */
+#ifndef EVT_ANALYSIS_BREAKDOWN_H
+#define EVT_ANALYSIS_BREAKDOWN_H
+
+/* Each instant belongs to one of these: the first that applies. */
+enum evt_part {
+    EVT_PART_COMPUTE,
+    EVT_PART_COMMUNICATION,
+    EVT_PART_COPY, /* memsets too */
+    /* Idle time, by its cause. */
+    EVT_PART_LAUNCH, /* the host did not launch fast enough */
+    EVT_PART_SYNC,   /* the host had waited for the queue to drain */
+    EVT_PART_HOST,   /* a long stretch of the program's own code */
+    EVT_PART_CALLS,  /* other driver calls, such as allocations */
+    EVT_PART_QUEUED, /* the work was launched, but waited for something */
+    /* Neither busy nor idle. */
+    EVT_PART_TRACER,
+    EVT_PART_UNTIMED, /* work may have run that sampling or a filter left untimed */
+    EVT_PART_PAUSED,
+    EVT_PART_COUNT
+};
+
+/* In nanoseconds. Starts out zeroed. */
+struct evt_breakdown {
+    double parts[EVT_PART_COUNT];
+    double overlap; /* communication during compute, which its part leaves out */
+    double copies;  /* with those that kernels hide */
+};
+
+static inline void evt_breakdown_add(struct evt_breakdown *sum, const struct evt_breakdown *more)
+{
+    for (int i = 0; i < EVT_PART_COUNT; i++)
+        sum->parts[i] += more->parts[i];
+    sum->overlap += more->overlap;
+    sum->copies += more->copies;
+}
+
+static inline double evt_breakdown_sum(const struct evt_breakdown *time, int first, int last)
+{
+    double sum = 0;
+
+    for (int i = first; i <= last; i++)
+        sum += time->parts[i];
+    return sum;
+}
+
+static inline double evt_busy(const struct evt_breakdown *time)
+{
+    return evt_breakdown_sum(time, EVT_PART_COMPUTE, EVT_PART_COPY);
+}
+
+static inline double evt_idle(const struct evt_breakdown *time)
+{
+    return evt_breakdown_sum(time, EVT_PART_LAUNCH, EVT_PART_QUEUED);
+}
+
+/* All but the pauses. */
+static inline double evt_elapsed(const struct evt_breakdown *time)
+{
+    return evt_breakdown_sum(time, EVT_PART_COMPUTE, EVT_PART_UNTIMED);
+}
+
+/* Overlapped or not. */
+static inline double evt_communication(const struct evt_breakdown *time)
+{
+    return time->parts[EVT_PART_COMMUNICATION] + time->overlap;
+}
+
+#endif

@@ -1,0 +1,52 @@
+/* One pass over a recording, which gives each item its share of the device's time and its step, and
+ * says whether the user's filters choose it. */
+#ifndef EVT_ANALYSIS_SCAN_H
+#define EVT_ANALYSIS_SCAN_H
+
+#include "analysis/activity.h"
+#include "analysis/recording.h"
+
+/* Zeroed, it chooses everything. */
+struct evt_filter {
+    int64_t from_ns; /* of an item's start */
+    int64_t to_ns;
+    uint32_t first_step;
+    uint32_t last_step;
+    bool one_device;
+    int64_t device;
+    const char *range; /* the name of a range or an operator around the item */
+};
+
+/* All but `recording` may be zero. */
+struct evt_query {
+    const struct evt_recording *recording;
+    bool mangled;
+    struct evt_filter filter;
+    const regex_t *communication; /* kernels that communicate, beside NCCL's */
+    const regex_t *step_kernel;   /* kernels that begin an inferred step */
+    const char *input_range;      /* the range in which the program waits for its input */
+    void (*progress)(int64_t items);
+    /* Set by evt_query_infer_steps(). */
+    const char *inference; /* what divides the steps, in words; NULL if none were inferred */
+    GHashTable *cadences;
+};
+
+/* Gives steps to the processes that have no markers, at the cost of a pass over them. Release the
+ * query with evt_query_clear() afterwards. */
+void evt_query_infer_steps(struct evt_query *query);
+void evt_query_clear(struct evt_query *query);
+
+struct evt_visit {
+    const struct evt_item *item;
+    struct evt_slice slice; /* its gap is empty unless the operation before was chosen too */
+    uint32_t step;          /* marked or inferred; host spans have no inferred one */
+    bool inferred;
+    bool chosen;
+};
+
+typedef void evt_visitor(const struct evt_visit *visit, void *data);
+
+/* Visits every item, chosen or not, trace by trace. Returns how many were unreadable. */
+int64_t evt_scan(const struct evt_query *query, evt_visitor *visitor, void *data);
+
+#endif

@@ -1,0 +1,40 @@
+/* Remembers a trace's recent host spans until the GPU operations around them have been read. */
+#ifndef EVT_ANALYSIS_SPANS_H
+#define EVT_ANALYSIS_SPANS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct evt_span {
+    int64_t start_ns;
+    int64_t end_ns;
+    const char *name; /* not copied */
+};
+
+struct evt_cover {
+    int64_t ns;
+    int64_t last_end_ns; /* of the spans that ended in the interval, or INT64_MIN */
+    const char *longest; /* the name of the span that covers most, or NULL */
+};
+
+struct evt_spans;
+
+struct evt_spans *evt_spans_new(void);
+void evt_spans_free(struct evt_spans *spans);
+
+/* The spans of one `row` do not nest. When there are too many, those that ended before
+ * `horizon_ns` are forgotten, and then the oldest. */
+void evt_spans_add(struct evt_spans *spans, uint64_t row, struct evt_span span, int64_t horizon_ns);
+
+/* How much of an interval the row's spans cover. */
+struct evt_cover evt_spans_cover(const struct evt_spans *spans, uint64_t row, int64_t from_ns,
+                                 int64_t to_ns);
+
+static inline int64_t evt_overlap(int64_t start, int64_t end, int64_t from, int64_t to)
+{
+    int64_t length = (end < to ? end : to) - (start > from ? start : from);
+
+    return length > 0 ? length : 0;
+}
+
+#endif

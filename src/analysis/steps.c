@@ -1,0 +1,236 @@
+#include "analysis/steps.h"
+
+#include <math.h>
+
+#include "analysis/lookup.h"
+#include "analysis/spans.h"
+#include "analysis/stats.h"
+
+enum {
+    /* Another stream may still work on a step while this many later ones have begun. */
+    MOST_OPEN = 256,
+    /* Markers are read ahead of the operations, by the timeline's window at most. */
+    MARKERS = 1 << 17,
+};
+
+struct marker {
+    uint32_t number;
+    double start_ns;
+    double duration_ns;
+    double input_ns;
+};
+
+struct open_step {
+    struct evt_step step;
+    int64_t first_call_ns;
+};
+
+struct device {
+    uint32_t last_step;
+    int64_t last_call_ns;
+};
+
+struct evt_steps {
+    const char *input_range;
+    evt_step_visitor *visitor;
+    void *data;
+    /* Of the current trace. */
+    const struct evt_trace *trace;
+    GQueue open; /* oldest first */
+    struct marker *markers;
+    struct evt_spans *inputs;
+    GHashTable *devices;
+    GHashTable *name_hashes;
+};
+
+struct evt_steps *evt_steps_new(const struct evt_query *query, evt_step_visitor *visitor,
+                                void *data)
+{
+    struct evt_steps *steps = g_new0(struct evt_steps, 1);
+
+    steps->input_range = query->input_range;
+    steps->visitor = visitor;
+    steps->data = data;
+    return steps;
+}
+
+static struct marker *marker_of(const struct evt_steps *steps, uint32_t number)
+{
+    struct marker *marker = &steps->markers[number % MARKERS];
+
+    if (marker->number != number)
+        *marker = (struct marker){number, NAN, NAN, 0};
+    return marker;
+}
+
+static void hand_over_oldest(struct evt_steps *steps)
+{
+    g_autofree struct open_step *open = g_queue_pop_head(&steps->open);
+    struct evt_step *step = &open->step;
+    const struct marker *marker = &steps->markers[step->number % MARKERS];
+
+    if (!step->inferred && marker->number == step->number) {
+        step->host_start_ns = marker->start_ns;
+        step->host_ns = marker->duration_ns;
+        step->preparing_ns = (double)open->first_call_ns - marker->start_ns;
+        step->input_ns = marker->input_ns;
+    }
+    if (!steps->input_range)
+        step->input_ns = NAN;
+    steps->visitor(step, steps->data);
+}
+
+static void change_trace(struct evt_steps *steps, const struct evt_trace *trace)
+{
+    while (steps->open.length)
+        hand_over_oldest(steps);
+    if (steps->trace) {
+        g_free(steps->markers);
+        evt_spans_free(steps->inputs);
+        g_hash_table_unref(steps->devices);
+        g_hash_table_unref(steps->name_hashes);
+    }
+    steps->trace = trace;
+    if (trace) {
+        steps->markers = g_new0(struct marker, MARKERS);
+        steps->inputs = evt_spans_new();
+        steps->devices = evt_lookup_new();
+        steps->name_hashes = evt_lookup_new();
+    }
+}
+
+static void add_span(struct evt_steps *steps, const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+    unsigned kind = item->op.kind;
+    bool is_input = (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR) &&
+                    g_strcmp0(item->name, steps->input_range) == 0;
+
+    if (is_input && visit->inferred) {
+        evt_spans_add(steps->inputs, 0, (struct evt_span){item->start_ns, item->op.return_ns, NULL},
+                      INT64_MIN);
+    } else if (is_input && visit->step) {
+        marker_of(steps, visit->step)->input_ns += (double)item->duration_ns;
+    } else if (kind == EVT_KIND_STEP && visit->step) {
+        marker_of(steps, visit->step)->start_ns = (double)item->start_ns;
+        marker_of(steps, visit->step)->duration_ns = (double)item->duration_ns;
+    }
+}
+
+static struct open_step *step_of(struct evt_steps *steps, const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+
+    for (const GList *link = steps->open.tail; link; link = link->prev) {
+        struct open_step *open = link->data;
+
+        if (open->step.number == visit->step && open->step.device == item->device)
+            return open;
+    }
+    if (steps->open.length == MOST_OPEN)
+        hand_over_oldest(steps);
+
+    struct open_step *open = g_new0(struct open_step, 1);
+
+    open->first_call_ns = item->op.enter_ns;
+    open->step = (struct evt_step){
+        .trace = item->trace,
+        .device = item->device,
+        .number = visit->step,
+        .inferred = visit->inferred,
+        .start_ns = item->start_ns,
+        .end_ns = item->start_ns,
+        .host_start_ns = NAN,
+        .host_ns = NAN,
+        .preparing_ns = visit->inferred ? evt_idle(&visit->slice.gap) : NAN,
+    };
+    g_queue_push_tail(&steps->open, open);
+    return open;
+}
+
+/* Equal in all processes, so that ranks share their shapes. */
+static uint64_t hash_name(const struct evt_steps *steps, const char *name)
+{
+    uint64_t *hash = EVT_LOOKUP(steps->name_hashes, name, uint64_t);
+
+    if (!*hash)
+        *hash = (g_str_hash(name) + UINT64_C(1)) * g_str_hash(name) | 1;
+    return *hash;
+}
+
+static void add_shape(const struct evt_steps *steps, struct evt_step *step,
+                      const struct evt_item *item)
+{
+    double threads = item->op.kind == EVT_KIND_KERNEL;
+
+    for (int i = 0; i < 3; i++)
+        threads *= (double)item->op.grid[i] * item->op.block[i];
+    step->threads += threads;
+    step->launches += hash_name(steps, item->name);
+    if (item->op.kind == EVT_KIND_GRAPH) {
+        const struct evt_graph_info *graph =
+            evt_trace_find(item->trace, EVT_RECORD_GRAPH, item->op.graph);
+
+        step->launches += graph ? (uint64_t)graph->kernels : 0;
+    }
+}
+
+static void add_operation(struct evt_steps *steps, const struct device *device,
+                          const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+    struct open_step *open = step_of(steps, visit);
+    struct evt_step *step = &open->step;
+
+    step->operations++;
+    open->first_call_ns = MIN(open->first_call_ns, item->op.enter_ns);
+    if (evt_op_has_duration(&item->op))
+        step->end_ns = MAX(step->end_ns, item->start_ns + item->duration_ns);
+    /* What came before the first step is start-up. */
+    if (device->last_step || step->operations > 1)
+        evt_breakdown_add(&step->time, &visit->slice.gap);
+    else if (step->inferred)
+        step->preparing_ns = NAN;
+    evt_breakdown_add(&step->time, &visit->slice.work);
+    add_shape(steps, step, item);
+    if (step->inferred && steps->input_range)
+        step->input_ns +=
+            (double)evt_spans_cover(steps->inputs, 0, device->last_call_ns, item->op.call_ns).ns;
+}
+
+void evt_steps_add(struct evt_steps *steps, const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+
+    if (item->trace != steps->trace)
+        change_trace(steps, item->trace);
+    if (evt_kind_is_host(item->op.kind)) {
+        add_span(steps, visit);
+        return;
+    }
+
+    struct device *device = EVT_LOOKUP(steps->devices, item->device, struct device);
+
+    if (visit->chosen && visit->step)
+        add_operation(steps, device, visit);
+    *device = (struct device){visit->step, MAX(device->last_call_ns, item->op.call_ns)};
+}
+
+void evt_steps_finish(struct evt_steps *steps)
+{
+    change_trace(steps, NULL);
+    g_free(steps);
+}
+
+static void visit_for_steps(const struct evt_visit *visit, void *steps)
+{
+    evt_steps_add(steps, visit);
+}
+
+void evt_steps_each(const struct evt_query *query, evt_step_visitor *visitor, void *data)
+{
+    struct evt_steps *steps = evt_steps_new(query, visitor, data);
+
+    evt_scan(query, visit_for_steps, steps);
+    evt_steps_finish(steps);
+}
