@@ -6,7 +6,7 @@ list_files() {
     if [ -e .git ]; then
         git ls-files -z
     else
-        find . \( -name .deps -o -name build -o -name '*cache*' \) -type d -prune -o \
+        find . \( -name .deps -o -name .portable -o -name build -o -name '*cache*' \) ! -type f -prune -o \
             -type f ! -name '*.tar.gz' -printf '%P\0'
     fi
 }

@@ -11,19 +11,22 @@ name=$(basename "$dist" .tar.gz)-linux-$(uname -m)
 build=$folder/portable
 stage=$build/stage
 legal=$stage/$name/share/doc/evtrace/third-party
-export DEPS="${DEPS:-.deps}/portable"
+export DEPS=.portable # not in .deps/, which has to stay small enough to copy around
 
 # The archive meets old linkers, which know neither the newer relocations nor DWARF 5.
 export PORTABLE_CFLAGS=-O2
 [ "$(uname -m)" != x86_64 ] || PORTABLE_CFLAGS="-O2 -Wa,-mrelax-relocations=no"
 
 packaging/portable-deps.sh "$DEPS" "$@"
-tool=$(cd "$DEPS" && pwd)/toolchain/bin/$(uname -m)-conda-linux-gnu
+tools=$PWD/$DEPS/toolchain/bin
+tool=$tools/$(uname -m)-conda-linux-gnu
 rm -rf "$build"
 unset MAKEFLAGS MAKELEVEL
 make install BUILD="$build" DESTDIR="$stage" PREFIX="/$name" \
     PYTHONDIR="/$name/lib/python3/dist-packages" CC="$tool-gcc" AR="$tool-ar" \
     OBJCOPY="$tool-objcopy" CFLAGS="$PORTABLE_CFLAGS" CPPFLAGS= LDFLAGS= SHARED_GLIB= SANITIZE=
+# conda's compiler points whatever it links to its own folder.
+"$tools/patchelf" --remove-rpath "$stage/$name"/bin/* "$stage/$name"/lib/*.so
 
 mkdir -p "$legal" "$stage/$name-sources"
 cp "$dist" "$stage/$name-sources/"
