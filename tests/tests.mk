@@ -6,14 +6,15 @@ PYTHON ?= python3
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc))
 
 SIM_VERSIONS := 11000 11080 12020 13000 99000
-SIM_CORE := $(filter-out %/entry.o %/cupti.o %/conformance.o,$(call objects,tests/sim/*.c))
+SIM_CHECKS := $(call objects,tests/sim/conformance*.c)
+SIM_CORE := $(filter-out %/entry.o %/cupti.o $(SIM_CHECKS),$(call objects,tests/sim/*.c))
 SIM_DRIVER := $(SIM)/13000/libcuda.so.1
 SIMULATOR := $(SIM_VERSIONS:%=$(SIM)/%/libcuda.so.1) $(SIM)/cupti/libcupti.so.13 \
 	$(SIM)/old-cupti/libcupti.so.11.0
 
-$(BUILD)/obj/tests/sim/entry-%.o: tests/sim/entry.c tests/sim/entries.def tests/sim/sim.h
+$(BUILD)/obj/tests/sim/entry-%.o: tests/sim/entry.c tests/sim/entries.def $(wildcard tests/sim/*.h)
 	$(call say,CC)
-	$(Q)$(filter-out -MMD -MP,$(COMPILE)) -O1 -g1 -DSIM_VERSION=$* -c -o $@ $<
+	$(Q)$(filter-out -MMD -MP,$(COMPILE)) -O0 -g1 -DSIM_VERSION=$* -c -o $@ $<
 
 $(SIM)/%/libcuda.so.1: $(BUILD)/obj/tests/sim/entry-%.o $(SIM_CORE)
 	$(call say,LD)
@@ -52,7 +53,7 @@ $(T)/unit: $(call objects,tests/unit/*.c) $(INTERNAL)
 	$(call say,LD)
 	$(Q)$(LINK) -o $@ $^ $(LIBS) $(cunit_LIBS)
 
-$(T)/conformance: $(call objects,tests/sim/conformance.c tests/unit/main.c) $(COMMON) $(INTERNAL) \
+$(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c) $(COMMON) $(INTERNAL) \
 		$(SIM_DRIVER)
 	$(call say,LD)
 	$(Q)$(LINK_PROGRAM) $(cunit_LIBS)

@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -67,6 +68,11 @@ def read_rows(path, *options):
     return sorted(rows, key=lambda row: (row["pid"], row["correlation"]))
 
 
+def special_files(folder, names):
+    paths = (Path(folder, name) for name in names)
+    return [path.name for path in paths if not (path.is_file() or path.is_dir())]
+
+
 class Trace:
     def __init__(self, folder, result):
         self.folder = folder
@@ -100,6 +106,12 @@ class Case(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.scratch = Path(scratch.name)
+        if os.environ.get("KEEP_TRACES"):
+            self.addCleanup(self.keep_scratch, Path(os.environ["KEEP_TRACES"]) / self.id())
+
+    def keep_scratch(self, folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(self.scratch, folder, symlinks=True, ignore=special_files)
 
     def environment(self, extra=None):
         return {**({} if self.on_gpu else simulator()), **(extra or {})}

@@ -6,7 +6,7 @@
 static struct {
     const char *name;
     void (*run)(void);
-} scenarios[128];
+} scenarios[1024];
 static size_t count;
 
 const char *argument;

@@ -99,6 +99,7 @@ static CUcontext revive(CUcontext context, CUdevice device)
 static void end(CUcontext context)
 {
     sim_streams_end(context);
+    sim_memory_end(context);
     *context = (struct CUctx_st){.generation = context->generation + 1};
 }
 

@@ -6,11 +6,11 @@
 #include "sim.h"
 
 enum {
-    MOST_IDS = 512
+    MOST_IDS = 1024
 };
 
 static CUpti_CallbackFunc _Atomic callback;
-static void *callback_data;
+static void *_Atomic callback_data;
 static atomic_bool enabled[MOST_IDS];
 
 #ifdef SIM_CRASHES
@@ -25,8 +25,7 @@ static long setting(const char *variable, long otherwise)
     return getenv(variable) ? strtol(getenv(variable), NULL, 10) : otherwise;
 }
 
-static void observe(unsigned id, const void *parameters, const CUresult *result,
-                    uint64_t *correlation)
+static void observe(unsigned id, void *parameters, const CUresult *result, uint64_t *correlation)
 {
     CUpti_CallbackFunc function = callback;
     CUpti_CallbackData data = {
@@ -61,6 +60,8 @@ SIM_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber,
 SIM_EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     (void)subscriber;
+    for (size_t id = 0; id < MOST_IDS; id++)
+        enabled[id] = false;
     callback = NULL;
     return CUPTI_SUCCESS;
 }

@@ -10,8 +10,8 @@
 #include "sim.h"
 
 enum {
-    NEWS_DELAY_NS = 3600
-}; /* until the host can see that something has ended */
+    NEWS_DELAY_NS = 3600 /* until the host can see that something has ended */
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sim_item *waiting, **waiting_end = &waiting;
@@ -41,6 +41,16 @@ void sim_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+void sim_spend(int64_t ns)
+{
+    int64_t until = sim_now() + ns;
+
+    sim_unlock();
+    while (sim_now() < until)
+        continue;
+    sim_lock();
+}
+
 void sim_die(const char *why)
 {
     fprintf(stderr, "simulator: %s\n", why);
@@ -66,8 +76,12 @@ void sim_item_set(struct sim_item **holder, struct sim_item *item)
 {
     if (item)
         item->references++;
-    if (*holder && --(*holder)->references == 0)
+    if (*holder && --(*holder)->references == 0) {
+        for (size_t i = 0; i < (*holder)->waits; i++)
+            sim_item_set(&(*holder)->waits_for[i], NULL);
+        free((*holder)->waits_for);
         free(*holder);
+    }
     *holder = item;
 }
 
@@ -77,9 +91,8 @@ void sim_item_wait_for(struct sim_item *item, struct sim_item *other)
         item->after = other->end;
     if (!other || other->end)
         return;
-    if (item->waits == SIM_MOST_DEPENDENCIES)
-        sim_die("too many streams are held back");
-    sim_item_set(&item->waits_for[item->waits++], other);
+    *SIM_APPEND(item->waits_for, item->waits) = other;
+    other->references++;
 }
 
 static atomic_bool reference_off;
@@ -129,8 +142,10 @@ static bool resolve(struct sim_item *item, bool on_worker)
         item->after + item->gap > item->earliest ? item->after + item->gap : item->earliest;
 
     if (item->host_function || item->value) {
-        if (!on_worker || sim_now() < start ||
-            (item->value && __atomic_load_n(item->value, __ATOMIC_ACQUIRE) < item->wanted))
+        if (!on_worker || sim_now() < start)
+            return false;
+        sim_effects_apply(sim_now());
+        if (item->value && __atomic_load_n(item->value, __ATOMIC_ACQUIRE) < item->wanted)
             return false;
         sim_unlock();
         if (item->host_function)
@@ -141,6 +156,8 @@ static bool resolve(struct sim_item *item, bool on_worker)
     item->end = start + item->duration;
     if (item->faults && !item->faults->fault_ns)
         item->faults->fault_ns = item->end;
+    if (item->effect)
+        sim_effect_queue(item);
     if (item->kind && !reference_off)
         write_reference(item);
     return true;
@@ -179,7 +196,7 @@ void sim_item_schedule(struct sim_item *item)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    item->earliest += sim_now();
+    item->earliest = item->earliest == SIM_ON_GPU ? 0 : item->earliest + sim_now();
     if (resolve(item, false))
         return;
     pthread_once(&once, start_worker);
@@ -189,7 +206,10 @@ void sim_item_schedule(struct sim_item *item)
 
 bool sim_item_is_done(const struct sim_item *item)
 {
-    return !item || (item->end && item->end + NEWS_DELAY_NS <= sim_now());
+    int64_t now = sim_now();
+
+    sim_effects_apply(now);
+    return !item || (item->end && item->end + NEWS_DELAY_NS <= now);
 }
 
 void sim_item_await(struct sim_item *item)

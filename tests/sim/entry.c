@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim.h"
+#include "graph.h"
 
 static sim_observer *_Atomic observer;
 static _Thread_local bool observing;
@@ -15,8 +15,7 @@ void sim_observe(sim_observer *function)
 }
 
 /* Like CUPTI, it reports no call that is made inside a callback. */
-static void notify(unsigned id, const void *parameters, const CUresult *result,
-                   uint64_t *correlation)
+static void notify(unsigned id, void *parameters, const CUresult *result, uint64_t *correlation)
 {
     sim_observer *function = observer;
 
@@ -91,7 +90,13 @@ static CUresult get_proc_address(const char *name, void **function, int version,
 #define NOTHING int
 #define SET(pointer, value) (*(pointer) = (value), CUDA_SUCCESS)
 #define IF(pointer, then) ((pointer) ? (then) : CUDA_ERROR_INVALID_VALUE)
-#define PITCHED(copy, depth, stream) IF(copy, sim_transfer("memcpy", (copy)->WidthInBytes * (copy)->Height * (depth), stream))
+#define SHAPE(...) ((CUDA_KERNEL_NODE_PARAMS_v1){__VA_ARGS__})
+#define FILL(to, pitch, value, size, width, height, stream) sim_set((CUDA_MEMSET_NODE_PARAMS){to, pitch, value, size, width, height}, stream)
+#define ADD(work) sim_node_add(a, b, c, NULL, d, work)
+#define GET(type, size) sim_node_get(a, CU_GRAPH_NODE_TYPE_##type, b, size)
+#define WORK(type, ...) SIM_WORK(CU_GRAPH_NODE_TYPE_##type, __VA_ARGS__)
+#define WORK_IF(pointer, type, member) ((pointer) ? WORK(type, .member = *(pointer)) : SIM_REFUSED(CUDA_ERROR_INVALID_VALUE))
+#define NEW_NODE CUgraphNode *, CUgraph, const CUgraphNode *, size_t
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH_1(X, S, A) X(A, a)
@@ -109,6 +114,7 @@ static CUresult get_proc_address(const char *name, void **function, int version,
 #define EACH(X, S, ...) TWELFTH(__VA_ARGS__, EACH_11, EACH_10, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, 0)(X, S, __VA_ARGS__)
 #define DECLARE(type, name) type name
 #define MENTION(type, name) name
+#define RELOAD(type, name) name = parameters.name, (void)name
 #define COMMA() ,
 #define SEMICOLON() ;
 #define QUOTE(text) #text
@@ -134,6 +140,7 @@ enum { NO_ID,
         struct { EACH(DECLARE, SEMICOLON, __VA_ARGS__); } parameters = {EACH(MENTION, COMMA, __VA_ARGS__)}; \
         uint64_t correlation = 0xbad; \
         notify(name##_id, &parameters, NULL, &correlation); \
+        EACH(RELOAD, SEMICOLON, __VA_ARGS__); \
         sim_lock(); \
         CUresult result = admit(sim_entry(name##_id)); \
         if (result == CUDA_SUCCESS) \

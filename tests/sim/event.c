@@ -1,84 +1,92 @@
-#include <stdlib.h>
-
 #include "sim.h"
 
 enum {
-    LATENCY_NS = 1200,
-    GAP_NS = 1400,
+    LATENCY_NS = 1200
 };
 
 struct CUevent_st {
-    CUcontext context; /* NULL once destroyed */
+    struct sim_handle handle;
+    CUcontext context;
     unsigned generation;
     unsigned flags;
     struct sim_item *item;
-    CUgraph capture;
-    CUevent next_free;
-    CUevent next_made;
+    uint64_t capture; /* the id of the one that it was last recorded in */
+    struct sim_nodes frontier;
 };
 
-static CUevent free_events, made_events;
+static struct sim_pool events = {.size = sizeof(struct CUevent_st)};
+
+static bool is_alive(CUevent event)
+{
+    return event->handle.serial && event->generation == event->context->generation;
+}
 
 static CUresult status(CUevent event)
 {
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!event->context || event->generation != event->context->generation)
+    if (!is_alive(event))
         sim_die("a dead event was used");
     return sim_status(event->context);
 }
 
+long sim_live_events(void)
+{
+    long count = 0;
+
+    sim_lock();
+    for (struct sim_handle *handle = events.made; handle; handle = handle->next_made)
+        count += is_alive((CUevent)handle);
+    sim_unlock();
+    return count;
+}
+
 CUresult sim_event_create(CUevent *result, unsigned flags)
 {
-    CUcontext context = sim_current();
-    CUevent event = free_events;
+    TRY(sim_status(sim_current()));
 
-    if (sim_status(context))
-        return sim_status(context);
-    if (event) {
-        free_events = event->next_free;
-    } else if ((event = calloc(1, sizeof *event))) {
-        event->next_made = made_events;
-        made_events = event;
-    } else {
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    event->context = context;
-    event->generation = context->generation;
+    CUevent event = *result = sim_handle_new(&events);
+
+    event->context = sim_current();
+    event->generation = event->context->generation;
     event->flags = flags;
-    *result = event;
     return CUDA_SUCCESS;
 }
 
 CUresult sim_event_destroy(CUevent event)
 {
-    if (status(event))
-        return status(event);
+    TRY(status(event));
     sim_item_set(&event->item, NULL);
-    event->context = NULL;
-    event->capture = NULL;
-    event->next_free = free_events;
-    free_events = event;
+    sim_nodes_clear(&event->frontier);
+    sim_handle_free(&events, event);
     return CUDA_SUCCESS;
 }
 
-CUresult sim_event_record(CUevent event, CUstream handle)
+struct sim_item **sim_event_item(CUevent event)
 {
-    CUstream stream;
-    CUresult result = status(event) ? status(event) : sim_stream_find(handle, &stream);
+    if (status(event) == CUDA_ERROR_INVALID_HANDLE)
+        sim_die("a node has no event");
+    event->capture = 0;
+    return &event->item;
+}
 
-    if (result != CUDA_SUCCESS)
-        return result;
+CUresult sim_event_record(CUevent event, CUstream handle, unsigned flags)
+{
+    struct sim_work work = SIM_WORK(CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event);
+    CUstream stream;
+
+    TRY(status(event));
+    TRY(sim_stream_find(handle, &stream));
     if (stream->context != event->context)
         return CUDA_ERROR_INVALID_HANDLE;
-    event->capture = stream->capture;
-    if (stream->capture)
-        return CUDA_SUCCESS;
-
-    struct sim_item *item = sim_item_new(LATENCY_NS, GAP_NS, 0);
-
-    sim_item_set(&event->item, item);
-    return sim_enqueue(handle, item, false);
+    if (flags & CU_EVENT_RECORD_EXTERNAL)
+        return stream->capture ? sim_capture_add(stream, &work) : CUDA_ERROR_ILLEGAL_STATE;
+    if (!stream->capture)
+        return sim_enqueue(handle, sim_work_item(&work, LATENCY_NS, SIM_GAP_NS), false);
+    event->capture = stream->capture->id;
+    event->frontier.count = 0;
+    sim_nodes_merge(&event->frontier, &stream->frontier);
+    return CUDA_SUCCESS;
 }
 
 CUresult sim_event_query(CUevent event, bool wait)
@@ -88,7 +96,7 @@ CUresult sim_event_query(CUevent event, bool wait)
     if (result != CUDA_SUCCESS)
         return result;
     if (event->capture) {
-        sim_capture_break(event->capture);
+        sim_capture_break(sim_capture_find(event->capture));
         return CUDA_ERROR_CAPTURED_EVENT;
     }
     if (wait)
@@ -114,22 +122,23 @@ CUresult sim_event_elapsed(float *ms, CUevent from, CUevent to)
     return CUDA_SUCCESS;
 }
 
-CUresult sim_event_wait(CUstream handle, CUevent event)
+CUresult sim_event_wait(CUstream handle, CUevent event, unsigned flags)
 {
+    struct sim_work work = SIM_WORK(CU_GRAPH_NODE_TYPE_WAIT_EVENT, .event = event);
     CUstream stream;
-    CUresult result = status(event) ? status(event) : sim_stream_find(handle, &stream);
 
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (event->capture && event->capture->origin) {
-        stream->capture = event->capture;
-        return CUDA_SUCCESS;
-    }
-    if (stream->capture)
+    TRY(status(event));
+    TRY(sim_stream_find(handle, &stream));
+    if (flags & CU_EVENT_WAIT_EXTERNAL)
+        return stream->capture ? sim_capture_add(stream, &work) : CUDA_ERROR_ILLEGAL_STATE;
+
+    struct sim_capture *capture = sim_capture_find(event->capture);
+
+    if (stream->capture && stream->capture != capture)
         return sim_capture_break(stream->capture);
-
-    struct sim_item *item = sim_item_new(0, 0, 0);
-
-    sim_item_wait_for(item, event->item);
-    return sim_enqueue(handle, item, false);
+    if (!capture)
+        return sim_enqueue(handle, sim_work_item(&work, 0, 0), false);
+    stream->capture = capture;
+    sim_nodes_merge(&stream->frontier, &event->frontier);
+    return CUDA_SUCCESS;
 }

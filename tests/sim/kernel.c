@@ -1,162 +1,149 @@
-#include <stdlib.h>
+/* What kernels do. Every parameter is 64 bits wide.
+ *
+ *     evtrace_stamp(address)           stores the timer
+ *     evtrace_gather(from, to, count)  unless `to` is 0, copies words and puts the timer after them
+ *     any other (ns, span)             spins, and stores for how long; "fault" then faults
+ *     any other (ns, cell, value)      spins, and sets the cell to 31 * cell + value */
 #include <string.h>
 
 #include "sim.h"
 
 enum {
-    LATENCY_NS = 3000,
-    GAP_NS = 1400,
     EDGES_NS = 600,
+    STAMP_NS = 300,
     CALL_NS = 2000,
-    LAZY_LOAD_NS = 70000,
     TIMER_STEP_NS = 32,
-    MOST_MODULES = 256,
-    MOST_FUNCTIONS = 1024,
 };
 
-struct CUmod_st {
-    char *ptx; /* NULL in a free place */
-    uint64_t global[64];
-};
-
-/* A CUkernel is one of these too, and refuses the calls that want a CUfunction. */
-struct CUfunc_st {
-    CUmodule module; /* NULL in a free place */
-    char *name;
-    bool is_kernel;
-    bool loaded;
-};
-
-static struct CUmod_st modules[MOST_MODULES];
-static struct CUfunc_st functions[MOST_FUNCTIONS];
-
-CUresult sim_module_load(CUmodule *module, const char *ptx)
+static uint64_t *words(const struct sim_item *item, int argument)
 {
-    for (*module = modules; *module < modules + MOST_MODULES; ++*module)
-        if (!(*module)->ptx)
-            return ((*module)->ptx = strdup(ptx)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    return (uint64_t *)(uintptr_t)item->arguments[argument];
 }
 
-CUresult sim_module_unload(CUmodule module)
+static uint64_t timer(const struct sim_item *item)
 {
-    sim_context_synchronize();
-    for (CUfunction function = functions; function < functions + MOST_FUNCTIONS; function++) {
-        if (function->module == module) {
-            free(function->name);
-            *function = (struct CUfunc_st){0};
-        }
-    }
-    free(module->ptx);
-    module->ptx = NULL;
-    return CUDA_SUCCESS;
+    return (uint64_t)sim_gpu_time(item->device, item->end - STAMP_NS / 2);
 }
 
-CUresult sim_module_function(CUfunction *result, CUmodule module, const char *name, bool kernel)
+static void stamp(const struct sim_item *item)
 {
-    CUfunction free_place = NULL;
-
-    if (!strstr(module->ptx, name))
-        return CUDA_ERROR_NOT_FOUND;
-    for (CUfunction function = functions; function < functions + MOST_FUNCTIONS; function++) {
-        *result = function;
-        if (function->module == module && function->is_kernel == kernel &&
-            !strcmp(function->name, name))
-            return CUDA_SUCCESS;
-        if (!function->module && !free_place)
-            free_place = function;
-    }
-    if (!free_place)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *free_place = (struct CUfunc_st){module, strdup(name), kernel, false};
-    *result = free_place;
-    return CUDA_SUCCESS;
+    *words(item, 0) = timer(item);
 }
 
-CUresult sim_module_global(CUdeviceptr *address, CUmodule module)
+static void gather(const struct sim_item *item)
 {
-    *address = (uintptr_t)module->global;
-    return CUDA_SUCCESS;
+    memmove(words(item, 1), words(item, 0), item->arguments[2] * sizeof(uint64_t));
+    words(item, 1)[item->arguments[2]] = timer(item);
 }
 
-static CUresult check(CUfunction function, bool kernel)
+static void store_span(const struct sim_item *item)
 {
-    if (function && !function->module)
-        sim_die("a dead function was used");
-    return function && function->is_kernel == kernel ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    *words(item, 1) = (uint64_t)(item->duration - EDGES_NS);
 }
 
-CUresult sim_function_name(const char **name, CUfunction function, bool kernel)
+static void mix(const struct sim_item *item)
 {
-    if (!check(function, kernel))
-        *name = function->name;
-    return check(function, kernel);
+    *words(item, 1) = 31 * *words(item, 1) + item->arguments[2];
 }
 
-CUresult sim_kernel_function(CUfunction *function, CUfunction kernel)
+void sim_kernel_prepare(struct sim_item *item, const struct sim_work *work)
 {
-    return check(kernel, true) ? check(kernel, true)
-                               : sim_module_function(function, kernel->module, kernel->name, false);
-}
+    CUfunction function = work->kernel.function;
+    int64_t span = (int64_t)work->kernel.arguments[0];
 
-static void spend(int64_t ns)
-{
-    int64_t until = sim_now() + ns;
-
-    sim_unlock();
-    while (sim_now() < until)
-        continue;
-    sim_lock();
-}
-
-static void load(CUfunction function)
-{
-    if (!function->loaded)
-        spend(LAZY_LOAD_NS);
-    function->loaded = true;
-}
-
-CUresult sim_function_attribute(int *value, CUfunction_attribute attribute, CUfunction function)
-{
-    if (check(function, false))
-        return check(function, false);
-    load(function);
-    *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 16 : 0;
-    return CUDA_SUCCESS;
-}
-
-CUresult sim_launch(CUfunction function, unsigned grid, unsigned block, CUstream handle,
-                    void **parameters)
-{
-    if (!check(function, true) && sim_kernel_function(&function, function))
-        return CUDA_ERROR_INVALID_HANDLE;
-    if (check(function, false) || grid == 0 || block == 0 || block > 1024)
-        return check(function, false) ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
-    load(function);
-    spend(CALL_NS);
-
-    int64_t span = parameters ? *(int64_t *)parameters[0] : 0;
-    int64_t *out = parameters ? *(int64_t **)parameters[1] : NULL;
-
-    span = (span + TIMER_STEP_NS - 1) / TIMER_STEP_NS * TIMER_STEP_NS;
-    if (out)
-        *out = span;
-
-    struct sim_item *item = sim_item_new(LATENCY_NS, GAP_NS, span + EDGES_NS);
-
+    sim_function_check(function, false);
     item->kind = "kernel";
     item->name = function->name;
+    item->duration = STAMP_NS;
+    memcpy(item->arguments, work->kernel.arguments, sizeof item->arguments);
+    if (strcmp(function->name, "evtrace_stamp") == 0) {
+        item->effect = stamp;
+    } else if (strcmp(function->name, "evtrace_gather") == 0) {
+        item->effect = words(item, 1) ? gather : NULL;
+    } else {
+        item->duration = (span + TIMER_STEP_NS - 1) / TIMER_STEP_NS * TIMER_STEP_NS + EDGES_NS;
+        item->effect = !words(item, 1) ? NULL : function->parameters == 3 ? mix : store_span;
+    }
     if (strcmp(function->name, "fault") == 0)
         item->faults = sim_current();
-    return sim_enqueue(handle, item, sim_setting("CUDA_LAUNCH_BLOCKING", 0));
+}
+
+static void read_arguments(struct sim_work *work, void **each, void **extra)
+{
+    size_t count = work->kernel.function->parameters;
+
+    for (size_t i = 0; each && i < count; i++)
+        memcpy(&work->kernel.arguments[i], each[i], sizeof(uint64_t));
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            memcpy(work->kernel.arguments, extra[1], count * sizeof(uint64_t));
+}
+
+struct sim_work sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS_v1 *params, bool is_v2)
+{
+    struct sim_work work = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
+
+    if (!params)
+        return SIM_REFUSED(CUDA_ERROR_INVALID_VALUE);
+    memcpy(&work.kernel.params, params, is_v2 ? sizeof work.kernel.params : sizeof *params);
+
+    CUfunction function = params->func ? params->func : work.kernel.params.kernel;
+
+    if (sim_function_check(function, true) == CUDA_SUCCESS)
+        sim_kernel_function(&function, function);
+    if (sim_function_check(function, false) != CUDA_SUCCESS)
+        return SIM_REFUSED(CUDA_ERROR_INVALID_HANDLE);
+    if (!params->gridDimX || !params->blockDimX || params->blockDimX > 1024)
+        return SIM_REFUSED(CUDA_ERROR_INVALID_VALUE);
+    sim_function_load(function);
+    work.kernel.function = function;
+    if (params->func)
+        work.kernel.params.v1.func = function;
+    if (!work.kernel.params.context)
+        work.kernel.params.context = sim_current();
+    read_arguments(&work, params->kernelParams, params->extra);
+    return work;
+}
+
+static CUresult launch(const struct sim_work *work, CUstream handle)
+{
+    sim_spend(CALL_NS);
+    return sim_submit(handle, *work, sim_setting("CUDA_LAUNCH_BLOCKING", 0));
+}
+
+CUresult sim_launch(CUDA_KERNEL_NODE_PARAMS_v1 params, CUstream handle, bool cooperative)
+{
+    struct sim_work work = sim_kernel_work(&params, false);
+
+    work.kernel.attributes[CU_LAUNCH_ATTRIBUTE_COOPERATIVE].value[0] = cooperative;
+    return launch(&work, handle);
+}
+
+CUresult sim_launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                               void **extra)
+{
+    struct sim_work work = sim_kernel_work(
+        &(CUDA_KERNEL_NODE_PARAMS_v1){function, config->gridDimX, config->gridDimY,
+                                      config->gridDimZ, config->blockDimX, config->blockDimY,
+                                      config->blockDimZ, config->sharedMemBytes, arguments, extra},
+        false);
+
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if ((unsigned)config->attrs[i].id < SIM_ATTRIBUTES)
+            memcpy(&work.kernel.attributes[config->attrs[i].id], &config->attrs[i].value,
+                   sizeof(struct sim_attribute));
+    return launch(&work, config->hStream);
 }
 
 CUresult sim_launch_many(const CUDA_LAUNCH_PARAMS *launches, unsigned count)
 {
-    CUresult result = launches ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-
-    for (unsigned i = 0; i < count && result == CUDA_SUCCESS; i++)
-        result = sim_launch(launches[i].function, launches[i].gridDimX, launches[i].blockDimX,
-                            launches[i].hStream, launches[i].kernelParams);
-    return result;
+    if (!launches)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (const CUDA_LAUNCH_PARAMS *one = launches; one < launches + count; one++)
+        TRY(sim_launch((CUDA_KERNEL_NODE_PARAMS_v1){one->function, one->gridDimX, one->gridDimY,
+                                                    one->gridDimZ, one->blockDimX, one->blockDimY,
+                                                    one->blockDimZ, one->sharedMemBytes,
+                                                    one->kernelParams, NULL},
+                       one->hStream, true));
+    return CUDA_SUCCESS;
 }

@@ -4,20 +4,18 @@
 #include "sim.h"
 
 enum {
-    LATENCY_NS = 3000,
-    GAP_NS = 1400,
-    SHORTEST_NS = 1000,
-    BUS_BYTES_PER_NS = 50,
-    DEVICE_BYTES_PER_NS = 1000,
-    /* Larger copies take their time, but move nothing: the host would be slower than the model. */
-    MOST_MOVED = 1 << 16,
+    PITCH = 512
 };
 
+static const size_t LARGEST = (size_t)1 << 34;
+
 struct allocation {
-    char *start;
+    CUdeviceptr start;
     size_t size;
     enum sim_memory kind;
     int device;
+    CUcontext context;
+    void *storage; /* NULL if the memory is someone else's */
     struct allocation *next;
 };
 
@@ -31,34 +29,146 @@ static struct allocation **find(CUdeviceptr address)
 {
     struct allocation **link = &allocations;
 
-    while (*link && address - (uintptr_t)(*link)->start >= (*link)->size)
+    while (*link && address - (*link)->start >= (*link)->size)
         link = &(*link)->next;
     return link;
 }
 
-CUresult sim_allocate(void *result, size_t size, enum sim_memory kind)
+enum sim_memory sim_memory_kind(CUdeviceptr address, size_t size)
 {
-    CUresult status =
-        sim_status(sim_current()) ? sim_status(sim_current()) : sim_capture_check_unsafe();
-    struct allocation *allocation = status ? NULL : calloc(1, sizeof *allocation + size);
+    const struct allocation *found = *find(address);
 
-    if (!allocation)
-        return status ? status : CUDA_ERROR_OUT_OF_MEMORY;
-    *allocation = (struct allocation){(char *)(allocation + 1), size, kind, sim_current()->device,
-                                      allocations};
+    return found && size <= found->start + found->size - address ? found->kind : SIM_PAGEABLE;
+}
+
+CUresult sim_register(CUdeviceptr address, size_t size, enum sim_memory kind, int device)
+{
+    if (*find(address))
+        return kind == SIM_PINNED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+                                  : CUDA_ERROR_INVALID_VALUE;
+
+    struct allocation *allocation = sim_resize(NULL, sizeof *allocation);
+
+    *allocation =
+        (struct allocation){address, size, kind, device, sim_current(), NULL, allocations};
     allocations = allocation;
-    memcpy(result, &allocation->start, sizeof allocation->start);
     return CUDA_SUCCESS;
 }
 
-CUresult sim_free(CUdeviceptr address)
+CUresult sim_allocate(void *result, size_t size, enum sim_memory kind)
 {
-    struct allocation **link = find(address), *allocation = *link;
-
-    if (!allocation)
+    TRY(sim_status(sim_current()));
+    if (kind != SIM_POOLED)
+        TRY(sim_capture_check_unsafe());
+    if (!result || !size)
         return CUDA_ERROR_INVALID_VALUE;
+
+    void *storage = size <= LARGEST ? calloc(1, size) : NULL;
+
+    if (!storage)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (sim_register((uintptr_t)storage, size, kind, sim_current()->device) != CUDA_SUCCESS)
+        sim_die("registered memory was freed");
+    allocations->storage = storage;
+    memcpy(result, &storage, sizeof storage);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_allocate_pitched(CUdeviceptr *result, size_t *pitch, size_t width, size_t height)
+{
+    *pitch = (width + PITCH - 1) / PITCH * PITCH;
+    return sim_allocate(result, *pitch * height, SIM_DEVICE);
+}
+
+/* The memory of a graph keeps its address over every launch, so here it is never freed. */
+struct sim_work sim_allocation_work(CUdeviceptr *result, size_t size)
+{
+    CUresult error = sim_allocate(result, size, SIM_POOLED);
+
+    return error ? SIM_REFUSED(error)
+                 : SIM_WORK(CU_GRAPH_NODE_TYPE_MEM_ALLOC, .memory.address = *result);
+}
+
+CUresult sim_allocate_async(CUdeviceptr *result, size_t size, CUstream handle)
+{
+    return sim_submit(handle, sim_allocation_work(result, size), false);
+}
+
+static void release(struct allocation **link)
+{
+    struct allocation *allocation = *link;
+
     *link = allocation->next;
+    free(allocation->storage);
     free(allocation);
+}
+
+CUresult sim_forget(CUdeviceptr address)
+{
+    struct allocation **link = find(address);
+
+    if (!*link || (*link)->start != address)
+        return CUDA_ERROR_INVALID_VALUE;
+    release(link);
+    return CUDA_SUCCESS;
+}
+
+/* As on a GPU, it waits for the context's work. */
+CUresult sim_free(CUdeviceptr address, bool pinned)
+{
+    const struct allocation *allocation = *find(address);
+
+    if (!address && !pinned)
+        return CUDA_SUCCESS;
+    if (!allocation || allocation->kind == SIM_MAPPED || (allocation->kind == SIM_PINNED) != pinned)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(sim_capture_check_unsafe());
+    sim_context_drain(allocation->context);
+    return sim_forget(address);
+}
+
+CUresult sim_free_async(CUdeviceptr address, CUstream handle)
+{
+    CUstream stream;
+
+    TRY(sim_stream_find(handle, &stream));
+    if (!*find(address))
+        return CUDA_ERROR_INVALID_VALUE;
+    return sim_submit(handle,
+                      SIM_WORK(CU_GRAPH_NODE_TYPE_MEM_FREE, .memory = {address, !stream->capture}),
+                      false);
+}
+
+CUresult sim_unmap(CUdeviceptr address, size_t size)
+{
+    for (CUdeviceptr end = address + size; address < end;) {
+        struct allocation **link = find(address);
+
+        if (!*link || (*link)->kind != SIM_MAPPED || (*link)->start != address ||
+            (*link)->size > end - address)
+            return CUDA_ERROR_INVALID_VALUE;
+        address += (*link)->size;
+        release(link);
+    }
+    return CUDA_SUCCESS;
+}
+
+void sim_memory_end(CUcontext context)
+{
+    sim_effects_apply(INT64_MAX);
+    for (struct allocation **link = &allocations; *link;) {
+        if ((*link)->context == context && (*link)->kind < SIM_POOLED)
+            release(link);
+        else
+            link = &(*link)->next;
+    }
+}
+
+CUresult sim_device_pointer(CUdeviceptr *result, void *pinned)
+{
+    if (sim_memory_kind((uintptr_t)pinned, 1) != SIM_PINNED)
+        return CUDA_ERROR_INVALID_VALUE;
+    *result = (uintptr_t)pinned;
     return CUDA_SUCCESS;
 }
 
@@ -72,6 +182,9 @@ CUresult sim_pointer_attributes(unsigned count, const CUpointer_attribute *wante
 
         if (wanted[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             *answer = allocation ? allocation->device : -2;
+        else if (wanted[i] == CU_POINTER_ATTRIBUTE_CONTEXT)
+            *(CUcontext *)answers[i] =
+                allocation && allocation->kind < SIM_POOLED ? allocation->context : NULL;
         else if (wanted[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED || !allocation)
             *answer = allocation && allocation->kind == SIM_MANAGED;
         else
@@ -80,59 +193,17 @@ CUresult sim_pointer_attributes(unsigned count, const CUpointer_attribute *wante
     return CUDA_SUCCESS;
 }
 
-CUresult sim_array_create(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *descriptor)
+CUresult sim_array_create(CUarray *array, CUDA_ARRAY3D_DESCRIPTOR descriptor)
 {
-    CUresult result = sim_allocate(array, sizeof **array, SIM_DEVICE);
-
-    if (result == CUDA_SUCCESS)
-        (*array)->descriptor = *descriptor;
-    return result;
+    TRY(sim_allocate(array, sizeof **array, SIM_DEVICE));
+    (*array)->descriptor = descriptor;
+    return CUDA_SUCCESS;
 }
 
 CUresult sim_array_descriptor(CUDA_ARRAY3D_DESCRIPTOR *descriptor, CUarray array)
 {
+    if (!array)
+        return CUDA_ERROR_INVALID_HANDLE;
     *descriptor = array->descriptor;
     return CUDA_SUCCESS;
-}
-
-static CUresult transfer(const char *kind, size_t bytes, size_t rate, CUstream handle,
-                         bool blocking)
-{
-    if (bytes == 0)
-        return CUDA_SUCCESS;
-
-    struct sim_item *item = sim_item_new(LATENCY_NS, GAP_NS, (int64_t)(SHORTEST_NS + bytes / rate));
-
-    item->kind = kind;
-    item->bytes = bytes;
-    item->holds_stream = blocking;
-    return sim_enqueue(handle, item, blocking);
-}
-
-CUresult sim_transfer(const char *kind, size_t bytes, CUstream handle)
-{
-    return transfer(kind, bytes, DEVICE_BYTES_PER_NS, handle, false);
-}
-
-CUresult sim_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle, bool sync)
-{
-    const struct allocation *target = *find(to), *source = *find(from);
-    bool pageable = (to && !target) || (from && !source);
-    bool on_bus = pageable || (target && target->kind == SIM_PINNED) ||
-                  (source && source->kind == SIM_PINNED);
-    CUresult result = transfer("memcpy", bytes, on_bus ? BUS_BYTES_PER_NS : DEVICE_BYTES_PER_NS,
-                               handle, pageable || (sync && on_bus));
-
-    if (result == CUDA_SUCCESS && to && from && bytes <= MOST_MOVED)
-        memmove((void *)(uintptr_t)to, (const void *)(uintptr_t)from, bytes);
-    return result;
-}
-
-CUresult sim_copy_batch(const size_t *sizes, size_t count, CUstream handle)
-{
-    size_t bytes = 0;
-
-    for (size_t i = 0; i < count; i++)
-        bytes += sizes[i];
-    return sim_transfer("memcpy", bytes, handle);
 }

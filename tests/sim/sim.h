@@ -1,21 +1,57 @@
-/* A stand-in for libcuda.so.1. It runs in real time, and models asynchronous streams, the cost of
- * events, clock drift, capture rules, reused handles and sticky errors. Touching a dead handle,
- * which is undefined on a GPU, aborts here. docs/testing.md lists its variables.
+/* A stand-in for libcuda.so.1. It runs in real time, and models asynchronous streams, graphs, the
+ * cost of events, clock drift, capture rules, reused handles and sticky errors. Touching a dead
+ * handle, which is undefined on a GPU, aborts here. docs/testing.md lists its variables.
  *
- * Every function below runs under one lock, which entry.c takes. */
+ * Every function below that is not exported runs under one lock, which entry.c takes. */
 #ifndef SIM_H
 #define SIM_H
 
-#include <cuda.h>
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "layouts.h"
 
 #define SIM_EXPORT __attribute__((visibility("default")))
+
+/* Returns from the calling function unless `call` succeeds. */
+#define TRY(call)                  \
+    do {                           \
+        CUresult tried = (call);   \
+        if (tried != CUDA_SUCCESS) \
+            return tried;          \
+    } while (0)
+
+/* ---- handle.c ---- */
+
+/* The first member of an object whose address the program holds. */
+struct sim_handle {
+    uint64_t serial; /* unique; 0 once it is dead */
+    struct sim_handle *next_free;
+    struct sim_handle *next_made;
+};
+
+/* The handle that died last is the first to come back. */
+struct sim_pool {
+    size_t size;
+    struct sim_handle *free;
+    struct sim_handle *made;
+};
+
+void *sim_handle_new(struct sim_pool *pool); /* zeroed */
+void sim_handle_free(struct sim_pool *pool, void *object);
+CUresult sim_handle_check(const void *object, const char *kind); /* NULL is an invalid value */
+
+void *sim_resize(void *memory, size_t size);
+
+#define SIM_APPEND(array, count) \
+    ((array) = sim_resize(array, ++(count) * sizeof(__typeof__(*(array)))), &(array)[(count)-1])
 
 /* ---- engine.c: when things happen, on the host's clock ---- */
 
 enum {
-    SIM_MOST_DEPENDENCIES = 64
+    SIM_LATENCY_NS = 3000, /* from a launch to an idle GPU */
+    SIM_GAP_NS = 1400,     /* between the work of a busy stream */
+    SIM_ON_GPU = -1,       /* as a latency: it does not wait for the host */
+    SIM_MOST_ARGUMENTS = 3,
 };
 
 /* Something that a stream does. Its times are worked out as soon as all that it waits for has
@@ -27,12 +63,17 @@ struct sim_item {
     int64_t gap;      /* between that and its start */
     int64_t duration;
     int64_t end; /* 0 until it is known */
-    struct sim_item *waits_for[SIM_MOST_DEPENDENCIES];
-    int waits;
+    struct sim_item **waits_for;
+    size_t waits;
     void (*host_function)(void *);
     void *host_data;
     const volatile uint32_t *value; /* waits until *value >= wanted */
     uint32_t wanted;
+    /* What it does to memory: called after its end, and before anyone learns of that end. */
+    void (*effect)(const struct sim_item *item);
+    uint64_t arguments[SIM_MOST_ARGUMENTS];
+    int device;
+    CUgraphExec exec; /* that it launches */
     /* For the reference file. */
     const char *kind;
     const char *name;
@@ -48,6 +89,7 @@ int64_t sim_now(void);
 long sim_setting(const char *variable, long otherwise);
 void sim_lock(void);
 void sim_unlock(void);
+void sim_spend(int64_t ns); /* drops the lock meanwhile */
 _Noreturn void sim_die(const char *why);
 
 struct sim_item *sim_item_new(int64_t latency, int64_t gap, int64_t duration);
@@ -59,6 +101,11 @@ void sim_item_await(struct sim_item *item); /* drops the lock meanwhile */
 
 /* As in tests/reference: whether work goes into the reference file. */
 SIM_EXPORT void rival_switch(int on);
+
+/* ---- effect.c ---- */
+
+void sim_effect_queue(struct sim_item *item);
+void sim_effects_apply(int64_t until);
 
 /* ---- context.c ---- */
 
@@ -88,10 +135,69 @@ CUcontext sim_current(void);
 CUresult sim_status(CUcontext context); /* invalid, faulted or fine */
 int64_t sim_gpu_time(int device, int64_t host_ns);
 
+/* ---- work.c: what both a stream and a node of a graph can do ---- */
+
+enum {
+    SIM_ATTRIBUTES = 17
+};
+
+struct sim_attribute {
+    int value[8];
+};
+
+struct sim_work {
+    int type;       /* a CUgraphNodeType */
+    CUresult error; /* of the arguments that it was made from */
+    union {
+        struct {
+            struct kernel_params params; /* as they were given */
+            CUfunction function;
+            uint64_t arguments[SIM_MOST_ARGUMENTS];
+            struct sim_attribute attributes[SIM_ATTRIBUTES];
+        } kernel;
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS set;
+        CUDA_HOST_NODE_PARAMS host;
+        CUevent event;
+        struct {
+            CUgraph graph; /* a node owns its copy */
+            bool is_skipped;
+        } child;
+        struct {
+            CUdeviceptr address;
+            uint32_t value;
+        } memory;
+    };
+};
+
+#define SIM_WORK(node_type, ...) ((struct sim_work){.type = (node_type), __VA_ARGS__})
+#define SIM_REFUSED(result) ((struct sim_work){.error = (result)})
+
+struct sim_item *sim_work_item(const struct sim_work *work, int64_t latency, int64_t gap);
+
+/* Runs it, or adds it to the stream's capture. With `blocking`, returns when it has ended. */
+CUresult sim_submit(CUstream handle, struct sim_work work, bool blocking);
+
+CUresult sim_stream_callback(CUstream handle, CUstreamCallback callback, void *data);
+
 /* ---- stream.c ---- */
 
 enum {
     SIM_QUEUE_DEPTH = 1024
+};
+
+struct sim_capture {
+    uint64_t id;
+    CUstream origin;
+    const void *thread;
+    CUstreamCaptureMode mode;
+    bool invalid;
+    CUgraph graph;
+};
+
+struct sim_nodes {
+    CUgraphNode *at;
+    size_t count;
 };
 
 struct CUstream_st {
@@ -100,8 +206,10 @@ struct CUstream_st {
     unsigned flags;
     int number;
     struct sim_item *last;
-    CUgraph capture;
-    bool held; /* by a call that waits for its own copy */
+    struct sim_capture *capture;
+    struct sim_capture own_capture;
+    struct sim_nodes frontier; /* what the next captured node depends on */
+    bool held;                 /* by a call that waits for its own copy */
     int64_t ends[SIM_QUEUE_DEPTH];
     uint64_t launches;
 };
@@ -114,80 +222,134 @@ CUresult sim_stream_create(CUstream *stream, unsigned flags);
 CUresult sim_stream_destroy(CUstream handle);
 CUresult sim_stream_context(CUstream handle, CUcontext *context);
 CUresult sim_stream_flags(CUstream handle, unsigned *flags);
+CUresult sim_stream_query(CUstream handle);
 CUresult sim_stream_synchronize(CUstream handle);
 CUresult sim_context_synchronize(void);
+void sim_context_drain(CUcontext context);
 void sim_streams_end(CUcontext context);
 CUstream sim_stream_each(CUstream previous); /* the live ones; begin with NULL */
 
-/* Takes over `item`. With `blocking`, returns when it has ended. */
+/* Takes over `item`, which breaks a capture. With `blocking`, returns when it has ended. */
 CUresult sim_enqueue(CUstream handle, struct sim_item *item, bool blocking);
 
-CUresult sim_host_function(CUstream handle, void (*function)(void *), void *data);
-CUresult sim_stream_callback(CUstream handle, CUstreamCallback callback, void *data);
-CUresult sim_wait_value(CUstream handle, CUdeviceptr address, uint32_t value);
+/* For leak tests. Default streams count once they have been used. */
+SIM_EXPORT long sim_live_streams(void);
 
 /* ---- event.c ---- */
 
 CUresult sim_event_create(CUevent *event, unsigned flags);
 CUresult sim_event_destroy(CUevent event);
-CUresult sim_event_record(CUevent event, CUstream handle);
+CUresult sim_event_record(CUevent event, CUstream handle, unsigned flags);
 CUresult sim_event_query(CUevent event, bool wait);
 CUresult sim_event_elapsed(float *ms, CUevent from, CUevent to);
-CUresult sim_event_wait(CUstream handle, CUevent event);
+CUresult sim_event_wait(CUstream handle, CUevent event, unsigned flags);
+struct sim_item **sim_event_item(CUevent event); /* its latest record */
+SIM_EXPORT long sim_live_events(void);
 
 /* ---- capture.c ---- */
 
-struct CUgraph_st {
-    CUstream origin; /* NULL once the capture has ended */
-    const void *thread;
-    CUstreamCaptureMode mode;
-    bool invalid;
-    size_t nodes;
-    int64_t duration;
-};
-
 CUresult sim_capture_begin(CUstream handle, CUstreamCaptureMode mode);
 CUresult sim_capture_end(CUstream handle, CUgraph *graph);
-CUresult sim_capture_status(CUstream handle, CUstreamCaptureStatus *status);
+CUresult sim_capture_info(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
+                          CUgraph *graph, const CUgraphNode **frontier,
+                          const struct edge_data **data, size_t *count);
 CUresult sim_capture_mode(CUstreamCaptureMode *mode);
-CUresult sim_capture_break(CUgraph capture);
-CUresult sim_capture_check_unsafe(void);            /* for a "potentially unsafe" call */
-CUgraph sim_capture_behind_legacy(CUstream stream); /* one that work on `stream` would break */
-CUresult sim_graph_instantiate(CUgraphExec *exec, CUgraph graph);
-CUresult sim_graph_launch(CUgraphExec exec, CUstream handle);
+CUresult sim_capture_add(CUstream stream, const struct sim_work *work);
+CUresult sim_capture_break(struct sim_capture *capture);
+CUresult sim_capture_check_unsafe(void);           /* for a "potentially unsafe" call */
+struct sim_capture *sim_capture_find(uint64_t id); /* NULL once it has ended */
+/* One that work on `stream` would break. */
+struct sim_capture *sim_capture_behind_legacy(CUstream stream);
+void sim_nodes_merge(struct sim_nodes *into, const struct sim_nodes *from);
+void sim_nodes_clear(struct sim_nodes *nodes);
 
-/* ---- kernel.c: a kernel takes (uint64_t ns, uint64_t *span) and spins; "fault" faults ---- */
+/* ---- module.c ---- */
+
+/* A CUkernel is one of these too, and refuses the calls that want a CUfunction. */
+struct CUfunc_st {
+    CUmodule module; /* NULL in a free place */
+    char *name;
+    size_t parameters;
+    bool is_kernel;
+    bool loaded;
+};
 
 CUresult sim_module_load(CUmodule *module, const char *ptx);
 CUresult sim_module_unload(CUmodule module);
 CUresult sim_module_function(CUfunction *function, CUmodule module, const char *name, bool kernel);
 CUresult sim_module_global(CUdeviceptr *address, CUmodule module);
+CUresult sim_function_check(CUfunction function, bool kernel);
+CUresult sim_function_load(CUfunction function);
 CUresult sim_function_name(const char **name, CUfunction function, bool kernel);
 CUresult sim_kernel_function(CUfunction *function, CUfunction kernel);
 CUresult sim_function_attribute(int *value, CUfunction_attribute attribute, CUfunction function);
-CUresult sim_launch(CUfunction function, unsigned grid, unsigned block, CUstream handle,
-                    void **parameters);
+
+/* ---- kernel.c ---- */
+
+struct sim_work sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS_v1 *params, bool is_v2);
+void sim_kernel_prepare(struct sim_item *item, const struct sim_work *work);
+CUresult sim_launch(CUDA_KERNEL_NODE_PARAMS_v1 params, CUstream handle, bool cooperative);
+CUresult sim_launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                               void **extra);
 CUresult sim_launch_many(const CUDA_LAUNCH_PARAMS *launches, unsigned count);
 
 /* ---- memory.c: device memory is host memory ---- */
 
 enum sim_memory {
+    SIM_PAGEABLE,
     SIM_DEVICE,
     SIM_PINNED,
     SIM_MANAGED,
+    /* These outlive their context. */
+    SIM_POOLED,
+    SIM_MAPPED,
 };
 
+enum sim_memory sim_memory_kind(CUdeviceptr address, size_t size);
 CUresult sim_allocate(void *result, size_t size, enum sim_memory kind);
-CUresult sim_free(CUdeviceptr address);
+CUresult sim_allocate_pitched(CUdeviceptr *result, size_t *pitch, size_t width, size_t height);
+CUresult sim_allocate_async(CUdeviceptr *result, size_t size, CUstream handle);
+CUresult sim_register(CUdeviceptr address, size_t size, enum sim_memory kind, int device);
+CUresult sim_free(CUdeviceptr address, bool pinned);
+CUresult sim_free_async(CUdeviceptr address, CUstream handle);
+CUresult sim_forget(CUdeviceptr address);
+CUresult sim_unmap(CUdeviceptr address, size_t size);
+void sim_memory_end(CUcontext context);
+CUresult sim_device_pointer(CUdeviceptr *result, void *pinned);
 CUresult sim_pointer_attributes(unsigned count, const CUpointer_attribute *wanted, void **answers,
                                 CUdeviceptr address);
-CUresult sim_array_create(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *descriptor);
+struct sim_work sim_allocation_work(CUdeviceptr *result, size_t size);
+
+/* A mipmapped array is one of these too. */
+CUresult sim_array_create(CUarray *array, CUDA_ARRAY3D_DESCRIPTOR descriptor);
 CUresult sim_array_descriptor(CUDA_ARRAY3D_DESCRIPTOR *descriptor, CUarray array);
 
-/* Moves the bytes if both addresses are given. */
+/* ---- virtual.c ---- */
+
+enum {
+    SIM_GRANULARITY = 2 << 20
+};
+
+CUresult sim_address_reserve(CUdeviceptr *address, size_t size);
+CUresult sim_address_free(CUdeviceptr address, size_t size);
+CUresult sim_physical_create(CUmemGenericAllocationHandle *handle, size_t size,
+                             const CUmemAllocationProp *properties);
+CUresult sim_physical_release(CUmemGenericAllocationHandle handle);
+CUresult sim_physical_properties(CUmemAllocationProp *properties,
+                                 CUmemGenericAllocationHandle handle);
+CUresult sim_physical_map(CUdeviceptr address, size_t size, CUmemGenericAllocationHandle handle);
+
+/* ---- transfer.c ---- */
+
+/* An address of 0 stands for an array. */
 CUresult sim_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle, bool sync);
+CUresult sim_copy_2d(const CUDA_MEMCPY2D *copy, CUstream handle);
+CUresult sim_copy_3d(const void *copy, CUstream handle);
 CUresult sim_copy_batch(const size_t *sizes, size_t count, CUstream handle);
-CUresult sim_transfer(const char *kind, size_t bytes, CUstream handle);
+CUresult sim_set(CUDA_MEMSET_NODE_PARAMS set, CUstream handle);
+CUresult sim_transfer(const char *kind, size_t bytes, CUstream handle); /* only takes time */
+void sim_copy_prepare(struct sim_item *item, const CUDA_MEMCPY3D *copy);
+void sim_set_prepare(struct sim_item *item, const CUDA_MEMSET_NODE_PARAMS *set);
 
 /* ---- entry.c, for the simulated CUPTI ---- */
 
@@ -198,8 +360,8 @@ struct sim_entry {
     void (*function)(void);
 };
 
-/* `result` is NULL at the entry. */
-typedef void sim_observer(unsigned id, const void *parameters, const CUresult *result,
+/* `result` is NULL at the entry, where a change to `parameters` reaches the call. */
+typedef void sim_observer(unsigned id, void *parameters, const CUresult *result,
                           uint64_t *correlation);
 
 SIM_EXPORT const struct sim_entry *sim_entry(unsigned id); /* from 1; NULL past the last */

@@ -1,7 +1,6 @@
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "sim.h"
+#include "graph.h"
 
 enum {
     MOST_STREAMS = 256,
@@ -25,6 +24,17 @@ CUstream sim_stream_each(CUstream previous)
         if (stream->alive)
             return stream;
     return NULL;
+}
+
+long sim_live_streams(void)
+{
+    long count = 0;
+
+    sim_lock();
+    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
+        count++;
+    sim_unlock();
+    return count;
 }
 
 CUresult sim_stream_create(CUstream *result, unsigned flags)
@@ -90,17 +100,19 @@ CUresult sim_stream_find(CUstream handle, CUstream *stream)
 static void end(CUstream stream)
 {
     sim_item_set(&stream->last, NULL);
+    sim_nodes_clear(&stream->frontier);
     stream->alive = false;
 }
 
 /* Its work goes on, and a synchronize of the context still waits for it. */
 CUresult sim_stream_destroy(CUstream handle)
 {
-    CUstream stream;
+    CUstream stream = handle;
 
     if ((uintptr_t)handle <= (uintptr_t)CU_STREAM_PER_THREAD)
         return CUDA_ERROR_INVALID_HANDLE;
-    sim_stream_find(handle, &stream);
+    if (!stream->alive)
+        sim_die("a dead stream was used");
     if (stream->last && (!stream->context->orphan || !stream->last->end ||
                          stream->last->end > stream->context->orphan->end))
         sim_item_set(&stream->context->orphan, stream->last);
@@ -163,21 +175,24 @@ static CUresult submit(CUstream stream, struct sim_item *item, bool blocking)
 {
     if (sim_capture_break(sim_capture_behind_legacy(stream)))
         return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-    if (stream->capture) {
-        stream->capture->nodes++;
-        stream->capture->duration += item->gap + item->duration;
-        return blocking || stream->capture->invalid ? sim_capture_break(stream->capture)
-                                                    : CUDA_SUCCESS;
-    }
-    if (item->kind)
+    TRY(sim_capture_break(stream->capture));
+
+    bool takes_room = item->kind || item->exec;
+
+    if (takes_room)
         wait_for_room(stream);
     item->stream = stream->number;
+    item->device = stream->context->device;
     sim_item_wait_for(item, stream->last);
     add_barriers(stream, item);
+    if (item->exec)
+        item = sim_exec_run(item);
+    else
+        sim_item_schedule(item);
     sim_item_set(&stream->last, item);
-    sim_item_schedule(item);
-    if (item->kind)
+    if (takes_room)
         stream->ends[stream->launches++ % SIM_QUEUE_DEPTH] = item->end;
+    sim_effects_apply(sim_now());
     if (!blocking)
         return CUDA_SUCCESS;
     stream->held |= item->holds_stream;
@@ -202,6 +217,25 @@ CUresult sim_stream_synchronize(CUstream handle)
     return sim_enqueue(handle, sim_item_new(0, 0, 0), true);
 }
 
+CUresult sim_stream_query(CUstream handle)
+{
+    CUstream stream;
+
+    TRY(sim_stream_find(handle, &stream));
+    TRY(sim_capture_break(stream->capture));
+    TRY(sim_capture_check_unsafe());
+    return sim_item_is_done(stream->last) ? sim_status(stream->context) : CUDA_ERROR_NOT_READY;
+}
+
+void sim_context_drain(CUcontext context)
+{
+    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
+        if (stream->context == context)
+            sim_item_await(stream->last);
+    if (context)
+        sim_item_await(context->orphan);
+}
+
 CUresult sim_context_synchronize(void)
 {
     CUcontext context = sim_current();
@@ -209,52 +243,6 @@ CUresult sim_context_synchronize(void)
     for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
         if (stream->context == context && stream->capture)
             return sim_capture_break(stream->capture);
-    for (CUstream stream = NULL; (stream = sim_stream_each(stream));)
-        if (stream->context == context)
-            sim_item_await(stream->last);
-    if (context)
-        sim_item_await(context->orphan);
+    sim_context_drain(context);
     return sim_status(context);
-}
-
-CUresult sim_host_function(CUstream handle, void (*function)(void *), void *data)
-{
-    struct sim_item *item = sim_item_new(5000, 5000, 1);
-
-    item->host_function = function;
-    item->host_data = data;
-    return sim_enqueue(handle, item, false);
-}
-
-struct callback {
-    CUstreamCallback function;
-    CUstream handle;
-    void *data;
-};
-
-static void run_callback(void *pointer)
-{
-    struct callback *callback = pointer;
-
-    callback->function(callback->handle, CUDA_SUCCESS, callback->data);
-    free(callback);
-}
-
-CUresult sim_stream_callback(CUstream handle, CUstreamCallback function, void *data)
-{
-    struct callback *callback = malloc(sizeof *callback);
-
-    if (!callback)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *callback = (struct callback){function, handle, data};
-    return sim_host_function(handle, run_callback, callback);
-}
-
-CUresult sim_wait_value(CUstream handle, CUdeviceptr address, uint32_t value)
-{
-    struct sim_item *item = sim_item_new(1000, 0, 1);
-
-    item->value = (const uint32_t *)(uintptr_t)address;
-    item->wanted = value;
-    return sim_enqueue(handle, item, false);
 }
