@@ -6,7 +6,7 @@ PYTHON ?= python3
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc))
 
 SIM_VERSIONS := 11000 11080 12020 13000 99000
-SIM_CHECKS := $(call objects,tests/sim/conformance*.c)
+SIM_CHECKS := $(call objects,tests/sim/conformance_*.c tests/sim/conformance.c)
 SIM_CORE := $(filter-out %/entry.o %/cupti.o $(SIM_CHECKS),$(call objects,tests/sim/*.c))
 SIM_DRIVER := $(SIM)/13000/libcuda.so.1
 SIMULATOR := $(SIM_VERSIONS:%=$(SIM)/%/libcuda.so.1) $(SIM)/cupti/libcupti.so.13 \
@@ -53,8 +53,8 @@ $(T)/unit: $(call objects,tests/unit/*.c) $(INTERNAL)
 	$(call say,LD)
 	$(Q)$(LINK) -o $@ $^ $(LIBS) $(cunit_LIBS)
 
-$(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c) $(COMMON) $(INTERNAL) \
-		$(SIM_DRIVER)
+$(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c tests/programs/graph_kit.c) \
+		$(COMMON) $(INTERNAL) $(SIM_DRIVER)
 	$(call say,LD)
 	$(Q)$(LINK_PROGRAM) $(cunit_LIBS)
 

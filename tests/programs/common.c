@@ -28,6 +28,14 @@ CUcontext open_device(CUdevice device)
     return context;
 }
 
+CUcontext current_context(void)
+{
+    CUcontext context;
+
+    OK(cuCtxGetCurrent(&context));
+    return context;
+}
+
 CUstream new_stream(unsigned flags)
 {
     CUstream stream;
@@ -126,6 +134,23 @@ CUresult call_symbol(const char *symbol, const uint64_t *w)
                     : CUDA_ERROR_NOT_FOUND;
 }
 
+static long ask_simulator(const char *symbol)
+{
+    long (*count)(void) = driver_symbol(symbol);
+
+    return count ? count() : -1;
+}
+
+long live_events(void)
+{
+    return ask_simulator("sim_live_events");
+}
+
+long live_streams(void)
+{
+    return ask_simulator("sim_live_streams");
+}
+
 CUgraphExec instantiate(CUgraph graph)
 {
     CUgraphExec exec = NULL;
@@ -169,8 +194,7 @@ void on_threads(int count, void (*run)(int number))
     struct worker workers[MOST_THREADS];
 
     for (int i = 0; i < count; i++) {
-        workers[i] = (struct worker){.run = run, .number = i};
-        OK(cuCtxGetCurrent(&workers[i].context));
+        workers[i] = (struct worker){.run = run, .number = i, .context = current_context()};
         if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
             exit(3);
     }

@@ -18,6 +18,7 @@ void check_success(CUresult result, const char *call, const char *file, int line
 
 /* Initializes the driver, and makes the device's primary context current. */
 CUcontext open_device(CUdevice device);
+CUcontext current_context(void);
 CUstream new_stream(unsigned flags);
 CUevent new_event(unsigned flags);
 CUdeviceptr new_device_memory(size_t size);
@@ -38,6 +39,10 @@ void *driver_symbol(const char *symbol);
 #define CALL_SYMBOL(symbol, ...) call_symbol(symbol, (const uint64_t[11]){__VA_ARGS__})
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
 CUresult call_symbol(const char *symbol, const uint64_t *words);
+
+/* How many the simulator holds; -1 on a GPU. */
+long live_events(void);
+long live_streams(void);
 
 CUgraphExec instantiate(CUgraph graph);
 

@@ -1,4 +1,5 @@
 /* Each behaviour that the simulator claims, asserted on whichever driver is loaded. */
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -197,7 +198,27 @@ TEST(handles, the_primary_context_comes_back_after_a_reset)
     CU_ASSERT_PTR_EQUAL(open_device(0), before);
 }
 
-/* Last, because the process cannot use CUDA afterwards. */
+TEST(handles, ten_thousand_come_and_go_without_growth)
+{
+    set_up();
+
+    long events = live_events(), streams = live_streams();
+    size_t used = mallinfo2().uordblks;
+
+    for (int i = 0; i < 10000 && events >= 0; i++) {
+        CUstream brief = new_stream(0);
+        CUevent event = new_event(CU_EVENT_DEFAULT);
+
+        OK(cuEventRecord(event, brief));
+        CU_ASSERT(i || (live_events() == events + 1 && live_streams() == streams + 1));
+        OK(cuEventDestroy(event));
+        OK(cuStreamDestroy(brief));
+    }
+    CU_ASSERT(live_events() == events && live_streams() == streams);
+    CU_ASSERT(mallinfo2().uordblks < used + 65536);
+}
+
+/* Last, because the process cannot use CUDA afterwards: tests.mk links this file last. */
 TEST(faults, even_finished_events_cannot_be_read)
 {
     float ms;
