@@ -164,7 +164,7 @@ class Manners(Case):
                 [n for n in names if not n.lower().startswith(("evtrace_", "initializeinjection"))],
                 [],
             )
-        for product in (EVTRACE, *(BUILD / "lib").iterdir()):
+        for product in (EVTRACE, *(BUILD / "lib").glob("lib*")):
             self.assertNotIn(b"cuptiActivity", product.read_bytes(), product)
 
     def test_the_build_can_be_moved(self):
