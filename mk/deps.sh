@@ -2,7 +2,7 @@
 # Finds a dependency and prints the Make variables that use it. What the system lacks is unpacked
 # into .deps/ first, which needs no root.
 #
-#   deps.sh NAME...          NAME is glib, zlib, iberty, cunit or cuda
+#   deps.sh NAME...          NAME is glib, zlib, iberty, sqlite, cunit or cuda
 #   deps.sh --fetch NAME...  unpack into .deps/ even what the system has, for an offline machine
 #   deps.sh --wheels MAJOR   unpack the headers of CUDA 11, 12 or 13 into .deps/cuda-MAJOR
 set -eu
@@ -21,6 +21,7 @@ describe() {
     glib) deb=libglib2.0-dev rpm="glib2-devel glib2-static" header=glib.h archive=libglib-2.0.a ;;
     zlib) deb=zlib1g-dev rpm="zlib-devel zlib-static" header=zlib.h archive=libz.a ;;
     iberty) deb=libiberty-dev rpm=binutils-devel header=demangle.h archive=libiberty.a ;;
+    sqlite) deb=libsqlite3-dev rpm=sqlite-devel header=sqlite3.h archive=libsqlite3.a ;;
     cunit) deb=libcunit1-dev rpm=CUnit-devel header=CUnit/Basic.h archive=libcunit.a ;;
     *) die "unknown dependency '$1'" ;;
     esac
@@ -80,6 +81,7 @@ find_on_system() {
         [ -z "${SHARED_GLIB:-}" ] || libs=$(pkg-config --libs glib-2.0)
         ;;
     iberty) cflags="-isystem /usr/include/libiberty" ;;
+    sqlite) [ -f "$libs" ] || libs=-lsqlite3 ;; # Fedora has no archive of it
     cunit) libs=-lcunit ;;
     esac
     [ "$libs" != "$archive" ] && has_header "$header" "$cflags"

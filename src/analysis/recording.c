@@ -1,5 +1,6 @@
 #include "analysis/recording.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/median.h"
@@ -104,12 +105,98 @@ static bool add_path(struct evt_recording *recording, const char *path, const ch
     return trace != NULL;
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    uint64_t a = (uint64_t)(*(struct evt_trace *const *)left)->process.rank;
+    uint64_t b = (uint64_t)(*(struct evt_trace *const *)right)->process.rank;
+
+    return a != b ? (a > b) - (a < b) : compare_starts(left, right);
+}
+
+GPtrArray *evt_recording_by_rank(const struct evt_recording *recording)
+{
+    GPtrArray *traces = g_ptr_array_new();
+
+    for (guint i = 0; i < recording->traces->len; i++)
+        g_ptr_array_add(traces, recording->traces->pdata[i]);
+    g_ptr_array_sort(traces, compare_ranks);
+    return traces;
+}
+
+/* The lowest number that is free, if `wanted` is not. */
+static void *take_number(GHashTable *taken, int64_t wanted)
+{
+    for (int64_t spare = 0; !g_hash_table_add(taken, GSIZE_TO_POINTER(wanted));)
+        wanted = spare++;
+    return GSIZE_TO_POINTER(wanted);
+}
+
+static void number_gpus(struct evt_recording *recording)
+{
+    g_autoptr(GPtrArray) traces = evt_recording_by_rank(recording);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < traces->len; i++) {
+        const struct evt_trace *trace = traces->pdata[i];
+        g_autoptr(GPtrArray) devices = evt_trace_list(trace, EVT_RECORD_DEVICE);
+
+        for (guint j = 0; j < devices->len; j++) {
+            struct evt_device_info *device = devices->pdata[j];
+            char *key = *device->uuid
+                            ? g_strdup(device->uuid)
+                            : g_strdup_printf("%s %" PRId64, trace->process.host, device->ordinal);
+            void *number;
+
+            if (!g_hash_table_lookup_extended(known, key, NULL, &number))
+                number = take_number(taken, device->ordinal);
+            g_hash_table_insert(known, key, number);
+            g_hash_table_insert(recording->gpus, device, number);
+        }
+    }
+}
+
+int64_t evt_recording_gpu(const struct evt_recording *recording, const struct evt_trace *trace,
+                          int64_t ordinal)
+{
+    void *number;
+
+    return g_hash_table_lookup_extended(
+               recording->gpus, evt_trace_find(trace, EVT_RECORD_DEVICE, ordinal), NULL, &number)
+               ? (intptr_t)number
+               : ordinal;
+}
+
+/* Totals that lack a rank must say so. */
+static void note_missing_ranks(struct evt_recording *recording)
+{
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    int64_t world_size = 0, first_missing = 0;
+
+    for (guint i = 0; i < recording->traces->len; i++) {
+        const struct evt_trace *trace = recording->traces->pdata[i];
+
+        if (trace->process.rank >= 0) {
+            g_hash_table_add(ranks, GSIZE_TO_POINTER(trace->process.rank));
+            world_size = MAX(world_size, trace->process.world_size);
+        }
+    }
+    while (g_hash_table_contains(ranks, GSIZE_TO_POINTER(first_missing)))
+        first_missing++;
+    if (first_missing < world_size)
+        g_ptr_array_add(recording->notes,
+                        g_strdup_printf("these traces are of %u of the job's %" PRId64
+                                        " ranks; rank %" PRId64 " is the first that is missing",
+                                        g_hash_table_size(ranks), world_size, first_missing));
+}
+
 struct evt_recording *evt_recording_new(struct evt_trace *trace)
 {
     struct evt_recording *recording = g_new0(struct evt_recording, 1);
 
     recording->traces = g_ptr_array_new_with_free_func(drop_trace);
     recording->notes = g_ptr_array_new_with_free_func(g_free);
+    recording->gpus = g_hash_table_new(NULL, NULL);
     if (trace) {
         g_ptr_array_add(recording->traces, trace);
         recording->origin_unix_ns = trace->process.start_unix_ns;
@@ -131,11 +218,14 @@ struct evt_recording *evt_recording_open(char *const *paths, const char *run, GE
     for (guint i = 0; i < recording->traces->len && !recording->origin_unix_ns; i++)
         recording->origin_unix_ns =
             ((struct evt_trace *)recording->traces->pdata[i])->process.start_unix_ns;
+    number_gpus(recording);
+    note_missing_ranks(recording);
     return recording;
 }
 
 void evt_recording_free(struct evt_recording *recording)
 {
+    g_hash_table_unref(recording->gpus);
     g_ptr_array_unref(recording->traces);
     g_ptr_array_unref(recording->notes);
     g_free(recording);

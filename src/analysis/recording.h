@@ -8,6 +8,7 @@ struct evt_recording {
     GPtrArray *traces;      /* struct evt_trace, by start time */
     GPtrArray *notes;       /* char *: what was left out */
     int64_t origin_unix_ns; /* the earliest start */
+    GHashTable *gpus;       /* private */
 };
 
 /* Each path is a trace or a folder of them. Of a folder that holds several runs only one is read:
@@ -17,6 +18,14 @@ struct evt_recording *evt_recording_open(char *const *paths, const char *run, GE
 /* Takes over `trace`, which may be NULL. */
 struct evt_recording *evt_recording_new(struct evt_trace *trace);
 void evt_recording_free(struct evt_recording *recording);
+
+/* A number for the trace's device that tells GPUs apart by UUID across the recording. It is the
+ * ordinal, unless a lower rank has given the GPU another number, or that number to another GPU. */
+int64_t evt_recording_gpu(const struct evt_recording *recording, const struct evt_trace *trace,
+                          int64_t ordinal);
+
+/* Its traces by rank, those without one last. Free the array with g_ptr_array_unref(). */
+GPtrArray *evt_recording_by_rank(const struct evt_recording *recording);
 
 /* The sums over its traces. */
 struct evt_counts evt_recording_counts(const struct evt_recording *recording);

@@ -22,7 +22,7 @@ static void put_times(FILE *out, const struct evt_item *item)
         fputc(',', out);
 }
 
-static void put_dimensions(FILE *out, const uint32_t size[3])
+void evt_put_csv_dimensions(FILE *out, const uint32_t size[3])
 {
     if (size[0])
         fprintf(out, ",\"%" PRIu32 ",%" PRIu32 ",%" PRIu32 "\"", size[0], size[1], size[2]);
@@ -59,7 +59,6 @@ static void put_row(const struct evt_item *item, void *pointer)
     const struct evt_op *op = &item->op;
     FILE *out = csv->export->out;
 
-    evt_tally_add(&csv->export->tally, item);
     if (evt_kind_is_host(op->kind))
         return;
     fprintf(out, "%s,", evt_kind_name(op->kind));
@@ -70,8 +69,8 @@ static void put_row(const struct evt_item *item, void *pointer)
             op->correlation);
     if (op->bytes)
         fprintf(out, "%" PRIu64, op->bytes);
-    put_dimensions(out, op->grid);
-    put_dimensions(out, op->block);
+    evt_put_csv_dimensions(out, op->grid);
+    evt_put_csv_dimensions(out, op->block);
     fputc(',', out);
     evt_append_ranges(g_string_truncate(csv->scratch, 0), item->range);
     evt_put_csv(out, csv->scratch->str);
@@ -81,7 +80,7 @@ static void put_row(const struct evt_item *item, void *pointer)
     fprintf(out, ",%" PRId64 ",%" PRId64, op->call_ns, op->return_ns);
     put_details(out, item);
     put_places(out, item);
-    fputc('\n', out);
+    fprintf(out, ",%" PRId64 "\n", evt_export_gpu(csv->export, item));
 }
 
 void evt_export_csv(struct evt_export *export)
@@ -92,8 +91,7 @@ void evt_export_csv(struct evt_export *export)
     fputs("kind,name,start_ns,duration_ns,raw_duration_ns,device,context,stream,pid,tid,"
           "correlation,bytes,grid,block,annotation,flags,call,call_start_ns,call_end_ns,"
           "registers,static_shared,dynamic_shared,direction,source,destination,"
-          "step,graph,node,rank\n",
+          "step,graph,node,rank,gpu\n",
           export->out);
-    export->tally.unreadable =
-        evt_recording_each(export->recording, export->raw, export->mangled, put_row, &csv);
+    evt_export_each(export, put_row, &csv);
 }

@@ -1,0 +1,6 @@
+# What only the command links, so that none of it goes into a traced process.
+
+COMMAND_DEPS := sqlite
+COMMAND_LIBS = $(sqlite_LIBS)
+
+$(BUILD)/obj/src/export/sqlite.o $(BUILD)/tidy/src/export/sqlite.ok: LANGUAGE += $(sqlite_CFLAGS)

@@ -1,0 +1,214 @@
+#include "export/arguments.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/names.h"
+#include "analysis/occupancy.h"
+#include "base/demangle.h"
+#include "export/text.h"
+
+enum {
+    MOST_LISTED_KERNELS = 16,
+    LISTED_NAME_WIDTH = 80,
+};
+
+struct evt_arguments {
+    GArray *list;
+    GString *annotation;
+    GString *flags;
+    const struct evt_trace *trace;
+    GHashTable *contents; /* of that trace's graphs, by id */
+};
+
+struct evt_arguments *evt_arguments_new(void)
+{
+    struct evt_arguments *arguments = g_new0(struct evt_arguments, 1);
+
+    arguments->list = g_array_new(FALSE, FALSE, sizeof(struct evt_argument));
+    arguments->annotation = g_string_new(NULL);
+    arguments->flags = g_string_new(NULL);
+    return arguments;
+}
+
+void evt_arguments_free(struct evt_arguments *arguments)
+{
+    g_clear_pointer(&arguments->contents, g_hash_table_unref);
+    g_string_free(arguments->flags, TRUE);
+    g_string_free(arguments->annotation, TRUE);
+    g_array_unref(arguments->list);
+    g_free(arguments);
+}
+
+static void add(GArray *list, struct evt_argument argument)
+{
+    g_array_append_val(list, argument);
+}
+
+static void add_integer(GArray *list, const char *key, int64_t value)
+{
+    add(list, (struct evt_argument){key, EVT_ARGUMENT_INTEGER, .integer = value});
+}
+
+static void add_unless_zero(GArray *list, const char *key, int64_t value)
+{
+    if (value)
+        add_integer(list, key, value);
+}
+
+static void add_real(GArray *list, const char *key, double value)
+{
+    if (isfinite(value))
+        add(list, (struct evt_argument){key, EVT_ARGUMENT_REAL, .real = value});
+}
+
+static void add_text(GArray *list, const char *key, const char *text)
+{
+    if (*text)
+        add(list, (struct evt_argument){key, EVT_ARGUMENT_TEXT, .text = text});
+}
+
+static GArray *begin(struct evt_arguments *arguments, int64_t label)
+{
+    add_integer(g_array_set_size(arguments->list, 0), "External id", label);
+    return arguments->list;
+}
+
+GArray *evt_arguments_of_range(struct evt_arguments *arguments, const struct evt_range *range)
+{
+    GArray *list = begin(arguments, range ? range->id : 0);
+
+    if (range)
+        add_text(list, range->kind == EVT_KIND_OPERATOR ? "type" : "domain", range->detail);
+    return list;
+}
+
+/* No "stream" here: it would make Holistic Trace Analysis take the call for GPU work. */
+GArray *evt_arguments_of_call(struct evt_arguments *arguments, const struct evt_item *item)
+{
+    const struct evt_op *op = &item->op;
+    GArray *list = begin(arguments, (int64_t)op->label);
+
+    add_integer(list, "correlation", op->correlation);
+    add_text(list, "driver call", evt_trace_name(item->trace, EVT_RECORD_CALL, op->call));
+    add_unless_zero(list, "result", op->result);
+    add_unless_zero(list, "graph id", op->graph);
+    if (op->flags & EVT_FLAG_SKIPPED)
+        add_text(list, "not timed", item->name);
+    return list;
+}
+
+static void add_kernel(GArray *list, const struct evt_item *item, const struct evt_panel *panel)
+{
+    const struct evt_op *op = &item->op;
+    struct evt_occupancy occupancy = evt_occupancy(panel->device, item->kernel, op);
+
+    add_integer(list, "queued", 0);
+    add_integer(list, "registers per thread", item->kernel->registers);
+    add_integer(list, "shared memory",
+                (int64_t)((uint64_t)item->kernel->static_shared + op->dynamic_shared));
+    add_real(list, "blocks per SM", occupancy.blocks_per_multiprocessor);
+    add_real(list, "warps per SM", occupancy.warps_per_multiprocessor);
+    add(list, (struct evt_argument){"grid", EVT_ARGUMENT_TRIPLE, .triple = op->grid});
+    add(list, (struct evt_argument){"block", EVT_ARGUMENT_TRIPLE, .triple = op->block});
+    add_real(list, "est. achieved occupancy %", round(100 * occupancy.achieved));
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct evt_graph_part *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->graph != b->graph)
+        return a->graph < b->graph ? -1 : 1;
+    return (a->count < b->count) - (a->count > b->count);
+}
+
+/* Every launch repeats this text, so it is kept short. */
+static char *list_kernels(const struct evt_trace *trace, void *const *parts, guint count)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < MIN(count, MOST_LISTED_KERNELS); i++) {
+        const struct evt_graph_part *part = parts[i];
+        const struct evt_kernel_info *kernel =
+            evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
+        g_autofree char *demangled = evt_demangle(kernel ? kernel->name : "(unnamed kernel)");
+        g_autofree char *valid = g_utf8_make_valid(demangled, -1);
+        g_autofree char *name = evt_shorten_name(valid, LISTED_NAME_WIDTH);
+
+        g_string_append_printf(text, "%s%" PRId64 " x %s", i ? "; " : "", part->count, name);
+    }
+    if (count > MOST_LISTED_KERNELS)
+        g_string_append_printf(text, "; and %u more", count - MOST_LISTED_KERNELS);
+    return g_string_free(text, FALSE);
+}
+
+static GHashTable *list_contents(const struct evt_trace *trace)
+{
+    GHashTable *contents = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
+
+    g_ptr_array_sort(parts, compare_parts);
+    for (guint first = 0, end = 0; first < parts->len; first = end) {
+        int64_t graph = ((struct evt_graph_part *)parts->pdata[first])->graph;
+
+        while (end < parts->len && ((struct evt_graph_part *)parts->pdata[end])->graph == graph)
+            end++;
+        g_hash_table_insert(contents, GSIZE_TO_POINTER(graph),
+                            list_kernels(trace, parts->pdata + first, end - first));
+    }
+    return contents;
+}
+
+static void add_graph(struct evt_arguments *arguments, const struct evt_item *item)
+{
+    const struct evt_graph_info *graph =
+        evt_trace_find(item->trace, EVT_RECORD_GRAPH, item->op.graph);
+    GArray *list = arguments->list;
+
+    if (!graph)
+        return;
+    if (arguments->trace != item->trace) {
+        g_clear_pointer(&arguments->contents, g_hash_table_unref);
+        arguments->contents = list_contents(item->trace);
+        arguments->trace = item->trace;
+    }
+
+    const char *kernels = g_hash_table_lookup(arguments->contents, GSIZE_TO_POINTER(graph->id));
+
+    add_integer(list, "kernel nodes", graph->kernels);
+    add_integer(list, "copy nodes", graph->copies);
+    add_integer(list, "memset nodes", graph->memsets);
+    add_integer(list, "other nodes", graph->others);
+    add_text(list, "kernels", kernels ? kernels : "");
+    add_text(list, "nodes not timed", graph->reason);
+}
+
+GArray *evt_arguments_of_work(struct evt_arguments *arguments, const struct evt_item *item,
+                              const struct evt_panel *panel)
+{
+    const struct evt_op *op = &item->op;
+    GArray *list = begin(arguments, (int64_t)op->label);
+
+    add_integer(list, "device", panel->gpu);
+    add_integer(list, "context", item->context);
+    add_integer(list, "stream", op->stream);
+    add_integer(list, "correlation", op->correlation);
+    if (item->kernel)
+        add_kernel(list, item, panel);
+    add_unless_zero(list, "bytes", (int64_t)op->bytes);
+    if (op->bytes && item->duration_ns > 0)
+        add_real(list, "memory bandwidth (GB/s)", (double)op->bytes / (double)item->duration_ns);
+    add_unless_zero(list, "graph id", op->graph);
+    add_unless_zero(list, "graph node id", op->node);
+    if (op->kind == EVT_KIND_GRAPH)
+        add_graph(arguments, item);
+    add_unless_zero(list, "step", op->step);
+    if (op->flags & EVT_FLAG_TIMED)
+        add_integer(list, "raw duration (ns)", item->raw_duration_ns);
+    evt_append_ranges(g_string_truncate(arguments->annotation, 0), item->range);
+    add_text(list, "annotation", arguments->annotation->str);
+    evt_append_flags(g_string_truncate(arguments->flags, 0), op->flags);
+    add_text(list, "flags", arguments->flags->str);
+    return list;
+}

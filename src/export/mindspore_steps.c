@@ -1,0 +1,116 @@
+/* step_trace_time.csv */
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/lookup.h"
+#include "analysis/steps.h"
+#include "export/mindspore.h"
+
+/* The communication of one device in one step. */
+struct exchange {
+    bool any;
+    int64_t first_ns;
+    int64_t last_ns;
+    double bubble_ns; /* in sends and receives */
+};
+
+struct table {
+    FILE *out;
+    struct evt_steps *steps;
+    GHashTable *exchanges; /* by key_of() */
+    GHashTable *totals;    /* struct evt_breakdown, by device */
+    bool has_steps;
+};
+
+static gsize key_of(int64_t device, uint32_t step)
+{
+    return (gsize)device << 32 | step;
+}
+
+static void put_row(struct table *table, int64_t device, uint32_t step,
+                    const struct evt_breakdown *time, double preparing_ns)
+{
+    const struct exchange *exchange =
+        EVT_LOOKUP(table->exchanges, key_of(device, step), struct exchange);
+    double exposed = MAX(time->parts[EVT_PART_COMMUNICATION], 0);
+    const double columns[] = {
+        time->parts[EVT_PART_COMPUTE],
+        exposed,
+        time->overlap,
+        evt_communication(time),
+        evt_idle(time),
+        MAX((double)(exchange->last_ns - exchange->first_ns) - exchange->bubble_ns, 0),
+        exchange->bubble_ns,
+        MAX(exposed - exchange->bubble_ns, 0),
+        preparing_ns,
+    };
+
+    fprintf(table->out, "%" PRIu32, step);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        fprintf(table->out, isnan(columns[i]) ? "," : ",%.3f", columns[i] / 1000);
+    fprintf(table->out, ",%" PRId64 "\n", device);
+    g_hash_table_remove(table->exchanges, GSIZE_TO_POINTER(key_of(device, step)));
+}
+
+static void put_step(const struct evt_step *step, void *pointer)
+{
+    struct table *table = pointer;
+
+    table->has_steps = true;
+    put_row(table, step->device, step->number, &step->time,
+            (double)step->start_ns - step->host_start_ns);
+}
+
+static void put_total(void *device, void *time, void *table)
+{
+    put_row(table, (intptr_t)device, 0, time, NAN);
+}
+
+static void add_exchange(struct table *table, const struct evt_item *item, uint32_t step)
+{
+    struct exchange *exchange =
+        EVT_LOOKUP(table->exchanges, key_of(item->device, step), struct exchange);
+
+    if (!exchange->any)
+        *exchange = (struct exchange){true, item->start_ns, item->start_ns, 0};
+    exchange->last_ns = MAX(exchange->last_ns, item->start_ns);
+    if (strstr(item->name, "SendRecv"))
+        exchange->bubble_ns += (double)item->duration_ns;
+}
+
+static void add_visit(const struct evt_visit *visit, void *pointer)
+{
+    struct table *table = pointer;
+    const struct evt_item *item = visit->item;
+
+    if (!evt_kind_is_host(item->op.kind)) {
+        struct evt_breakdown *total = EVT_LOOKUP(table->totals, item->device, struct evt_breakdown);
+
+        evt_breakdown_add(total, &visit->slice.gap);
+        evt_breakdown_add(total, &visit->slice.work);
+        if (visit->slice.communicates && evt_op_has_duration(&item->op))
+            add_exchange(table, item, visit->step);
+    }
+    evt_steps_add(table->steps, visit);
+}
+
+void evt_mindspore_steps(struct evt_export *export)
+{
+    struct evt_query query = {.recording = export->recording};
+    g_autoptr(GHashTable) exchanges = evt_lookup_new(), totals = evt_lookup_new();
+    struct table table = {.out = evt_export_create(export, "step_trace_time.csv"),
+                          .exchanges = exchanges,
+                          .totals = totals};
+
+    if (!table.out)
+        return;
+    fputs("Step,Computing,Communication(Not Overlapped),Overlapped,Communication,Free,Stage,Bubble,"
+          "Communication(Not Overlapped and Exclude Receive),Preparing,Device_id\n",
+          table.out);
+    table.steps = evt_steps_new(&query, put_step, &table);
+    evt_scan(&query, add_visit, &table);
+    evt_steps_finish(table.steps);
+    if (!table.has_steps)
+        g_hash_table_foreach(totals, put_total, &table);
+    evt_export_close(export, table.out);
+}

@@ -1,0 +1,173 @@
+/* TensorFlow's RunMetadata, with the devices that timeline.Timeline and tfprof know by name. */
+#include <inttypes.h>
+
+#include "analysis/names.h"
+#include "export/protobuf.h"
+#include "export/spool.h"
+
+/* Field numbers of config.proto and step_stats.proto, a message on each line. */
+/* clang-format off */
+enum {
+    METADATA_STEP = 1,
+    STEP_DEVICE = 1,
+    DEVICE_NAME = 1, DEVICE_NODE = 2,
+    NODE_NAME = 1, NODE_START_US = 2, NODE_OP_END_US = 4, NODE_END_US = 5, NODE_LABEL = 8,
+        NODE_THREAD = 10, NODE_START_NS = 13, NODE_OP_END_NS = 15, NODE_END_NS = 16,
+};
+/* clang-format on */
+
+struct device {
+    GString *head;
+    struct evt_bin *nodes;
+};
+
+struct stepstats {
+    struct evt_export *export;
+    struct evt_spool *spool;
+    GPtrArray *by_rank;
+    GPtrArray *devices;
+    GHashTable *by_name;
+    const struct evt_trace *trace;
+    guint task; /* that trace's place by rank */
+    GString *node;
+    GString *title; /* of the operation */
+    GString *owner; /* its operator or range, or else its title */
+    GString *text;
+};
+
+static void free_device(void *device)
+{
+    g_string_free(((struct device *)device)->head, TRUE);
+    g_free(device);
+}
+
+/* `suffix` is "" for the host's side. */
+static struct evt_bin *nodes_of(struct stepstats *stats, const struct evt_item *item,
+                                const char *suffix)
+{
+    GString *name = g_string_truncate(stats->text, 0);
+
+    if (!*suffix || stats->by_rank->len > 1)
+        g_string_printf(name, "/job:localhost/replica:0/task:%u", stats->task);
+    g_string_append_printf(name, "/device:GPU:%" PRId64 "%s", evt_export_gpu(stats->export, item),
+                           suffix);
+
+    struct device *device = g_hash_table_lookup(stats->by_name, name->str);
+
+    if (!device) {
+        device = g_new(struct device, 1);
+        *device = (struct device){g_string_new(NULL), evt_bin_new(stats->spool)};
+        evt_pb_text(device->head, DEVICE_NAME, name->str);
+        g_hash_table_insert(stats->by_name, g_strdup(name->str), device);
+        g_ptr_array_add(stats->devices, device);
+    }
+    return device->nodes;
+}
+
+/* Ends the node, whose names are in place. */
+static void add_node(struct stepstats *stats, struct evt_bin *nodes, int64_t thread,
+                     int64_t start_ns, int64_t duration_ns)
+{
+    GString *node = stats->node;
+    int64_t unix_ns = stats->export->recording->origin_unix_ns + start_ns;
+    int64_t duration_us = (duration_ns + 500) / 1000;
+
+    evt_pb_int(node, NODE_START_US, unix_ns / 1000);
+    evt_pb_int(node, NODE_OP_END_US, duration_us);
+    evt_pb_int(node, NODE_END_US, duration_us);
+    evt_pb_int(node, NODE_THREAD, thread);
+    evt_pb_int(node, NODE_START_NS, unix_ns);
+    evt_pb_int(node, NODE_OP_END_NS, duration_ns);
+    evt_pb_int(node, NODE_END_NS, duration_ns);
+    evt_pb_wrap(node, DEVICE_NODE, 0);
+    evt_bin_take(nodes, node);
+}
+
+static void add_work(struct stepstats *stats, const struct evt_item *item, const char *suffix)
+{
+    g_string_printf(stats->text, "%s:%s", stats->owner->str, stats->title->str);
+    evt_pb_text(stats->node, NODE_NAME, stats->text->str);
+    add_node(stats, nodes_of(stats, item, suffix), item->op.stream, item->start_ns,
+             item->duration_ns);
+}
+
+static void add_launch(struct stepstats *stats, const struct evt_item *item)
+{
+    g_string_printf(stats->text, "%s = %s()", stats->owner->str, evt_runtime_call_name(item));
+    evt_pb_text(stats->node, NODE_NAME, stats->owner->str);
+    evt_pb_text(stats->node, NODE_LABEL, stats->text->str);
+    add_node(stats, nodes_of(stats, item, ""), item->op.tid, item->op.call_ns,
+             item->op.return_ns - item->op.call_ns);
+}
+
+/* Readers split a node's name at its colons. */
+static void drop_colons(GString *name)
+{
+    size_t length = 0;
+
+    for (const char *at = name->str; *at; at++)
+        if (at[0] != ':' || at[1] != ':')
+            name->str[length++] = *at == ':' ? '.' : *at;
+    g_string_truncate(name, length);
+}
+
+static void add_item(const struct evt_item *item, void *pointer)
+{
+    struct stepstats *stats = pointer;
+    const struct evt_op *op = &item->op;
+    char stream[32];
+
+    if (evt_kind_is_host(op->kind) && !(op->flags & EVT_FLAG_OPENED))
+        return;
+    if (item->trace != stats->trace)
+        g_ptr_array_find(stats->by_rank, stats->trace = item->trace, &stats->task);
+    drop_colons(g_string_assign(stats->title, item->name));
+    evt_append_ranges(g_string_assign(stats->owner, item->range ? "" : item->name), item->range);
+    drop_colons(stats->owner);
+    if (evt_is_call(op))
+        add_launch(stats, item);
+    if (evt_op_has_duration(op)) {
+        snprintf(stream, sizeof stream, "/stream:%" PRIu32, op->stream);
+        add_work(stats, item, "/stream:all");
+        add_work(stats, item, stream);
+    }
+}
+
+static void write_devices(const struct stepstats *stats, FILE *out)
+{
+    int64_t size = 0;
+
+    for (guint i = 0; i < stats->devices->len; i++) {
+        const struct device *device = stats->devices->pdata[i];
+
+        evt_pb_wrap(device->head, STEP_DEVICE, evt_bin_size(device->nodes));
+        size += (int64_t)device->head->len + evt_bin_size(device->nodes);
+    }
+    evt_pb_wrap(stats->node, METADATA_STEP, size);
+    evt_export_check_size(stats->export, size + (int64_t)stats->node->len);
+    if (stats->export->error)
+        return;
+    evt_pb_flush(stats->node, out);
+    for (guint i = 0; i < stats->devices->len; i++) {
+        const struct device *device = stats->devices->pdata[i];
+
+        evt_pb_flush(device->head, out);
+        evt_bin_write(device->nodes, out);
+    }
+}
+
+void evt_export_stepstats(struct evt_export *export)
+{
+    g_autoptr(GPtrArray) by_rank = evt_recording_by_rank(export->recording);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(free_device);
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) node = g_string_new(NULL), title = g_string_new(NULL);
+    g_autoptr(GString) owner = g_string_new(NULL), text = g_string_new(NULL);
+    struct stepstats stats = {
+        export, evt_spool_new(export), by_rank, devices, by_name, NULL, 0, node, title, owner,
+        text};
+
+    evt_export_each(export, add_item, &stats);
+    write_devices(&stats, export->out);
+    evt_spool_free(stats.spool);
+}

@@ -1,0 +1,233 @@
+/* One process as a host of an XProf profile. XProf finds its tools' data by the stats' names. */
+#include <inttypes.h>
+
+#include "analysis/caveats.h"
+#include "analysis/findings.h"
+#include "analysis/names.h"
+#include "analysis/occupancy.h"
+#include "export/protobuf.h"
+#include "export/scene.h"
+#include "export/xplane.h"
+
+/* clang-format off */
+enum {
+    SPACE_ERROR = 2, SPACE_WARNING = 3, SPACE_HOST = 4,
+    HOST_PLANE_ID = 1000,
+    GENERIC_CONTEXT = 0,
+};
+/* clang-format on */
+
+#define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
+
+struct xspace {
+    struct evt_spool *spool;
+    GPtrArray *planes;
+    GString *text;
+};
+
+static void describe_device(struct evt_xplane *plane, const struct evt_device_info *device)
+{
+    evt_xstat_text(plane, "device_vendor", "Nvidia");
+    evt_xstat_text(plane, "gpu_device_name", device->name);
+    evt_xstat_int(plane, "core_count", device->multiprocessors);
+    evt_xstat_unsigned(plane, "memory_size", device->memory_bytes);
+    evt_xstat_int(plane, "compute_cap_major", device->major);
+    evt_xstat_int(plane, "compute_cap_minor", device->minor);
+}
+
+static void add_plane(void *pointer, struct evt_panel *panel)
+{
+    struct xspace *xspace = pointer;
+
+    g_string_printf(xspace->text, "/device:GPU:%" PRId64, panel->ordinal);
+    panel->own = panel->gpu < 0 ? evt_xplane_new(xspace->spool, HOST_PLANE_ID, "/host:CPU")
+                                : evt_xplane_new(xspace->spool, panel->ordinal, xspace->text->str);
+    g_ptr_array_add(xspace->planes, panel->own);
+    if (panel->device)
+        describe_device(panel->own, panel->device);
+}
+
+static void add_line(void *pointer, struct evt_row *row)
+{
+    struct xspace *xspace = pointer;
+    const struct evt_stream_info *stream =
+        evt_trace_find(row->panel->trace, EVT_RECORD_STREAM, row->tid);
+
+    g_string_printf(xspace->text, "Stream #%" PRId64 "(%s)", row->tid,
+                    stream && *stream->name ? stream->name : "Compute");
+    row->own = evt_xline_new(row->panel->own, row->tid,
+                             row->kind == EVT_ROW_STREAM ? xspace->text->str : row->name);
+}
+
+/* "scope/name:Type", in the characters that TensorFlow allows there. */
+static void put_op_name(struct evt_xplane *plane, GString *text, const struct evt_item *item)
+{
+    const struct evt_range *owner = evt_operator_of(item);
+
+    if (!item->range)
+        return;
+    evt_append_ranges(g_string_truncate(text, 0), owner ? owner : item->range);
+    g_strcanon(text->str, WORD_CHARACTERS "./>-", '_');
+
+    size_t colon = text->len;
+
+    g_string_append_printf(text, ":%s",
+                           !owner           ? "Range"
+                           : *owner->detail ? owner->detail
+                                            : "Operator");
+    g_strcanon(text->str + colon + 1, WORD_CHARACTERS, '_');
+    evt_xstat_text(plane, "tf_op", text->str);
+}
+
+static void put_kernel(struct evt_xplane *plane, GString *text, const struct evt_scene_slice *slice)
+{
+    const struct evt_item *item = slice->item;
+    const struct evt_op *op = &item->op;
+    double percent = 100 * evt_occupancy(slice->row->panel->device, item->kernel, op).theoretical;
+
+    g_string_printf(
+        text,
+        "regs:%" PRId64 " static_shared:%" PRId64 " dynamic_shared:%" PRIu32 " grid:%" PRIu32
+        ",%" PRIu32 ",%" PRIu32 " block:%" PRIu32 ",%" PRIu32 ",%" PRIu32 " occ_pct:%g",
+        item->kernel->registers, item->kernel->static_shared, op->dynamic_shared, op->grid[0],
+        op->grid[1], op->grid[2], op->block[0], op->block[1], op->block[2], percent);
+    evt_xstat_text(plane, "kernel_details", text->str);
+    evt_xstat_double(plane, "theoretical_occupancy_pct", percent);
+}
+
+static void put_transfer(struct evt_xplane *plane, GString *text, const struct evt_item *item)
+{
+    const struct evt_op *op = &item->op;
+    const char *destination = evt_memory_name(op->destination);
+
+    if (op->kind == EVT_KIND_MEMCPY)
+        g_string_printf(text, "kind_src:%s kind_dst:%s size:%" PRIu64 " dest:%" PRId64,
+                        evt_memory_name(op->source), destination, op->bytes, item->device);
+    else
+        g_string_printf(text, "kind:%s num_bytes:%" PRIu64, destination, op->bytes);
+    g_string_append_printf(g_string_ascii_down(text), " async:%d",
+                           !(op->flags & EVT_FLAG_BLOCKING));
+    evt_xstat_text(plane, op->kind == EVT_KIND_MEMCPY ? "memcpy_details" : "Memset_details",
+                   text->str);
+}
+
+static void put_work(struct evt_xplane *plane, GString *text, const struct evt_scene_slice *slice)
+{
+    const struct evt_item *item = slice->item;
+
+    evt_xstat_int(plane, "correlation_id", item->op.correlation);
+    if (item->kernel && !slice->is_instant)
+        put_kernel(plane, text, slice);
+    else if (item->op.kind == EVT_KIND_MEMCPY || item->op.kind == EVT_KIND_MEMSET)
+        put_transfer(plane, text, item);
+    put_op_name(plane, text, item);
+    evt_append_flags(g_string_truncate(text, 0), item->op.flags);
+    if (text->len)
+        evt_xstat_text(plane, "evtrace_flags", text->str);
+}
+
+/* A step is the producer of its launches, which puts those of every thread into it. */
+static void put_host_stats(struct evt_xplane *plane, const struct evt_scene_slice *slice)
+{
+    const struct evt_op *op = &slice->item->op;
+
+    if (op->kind == EVT_KIND_STEP) {
+        evt_xstat_int(plane, "_r", 1);
+        evt_xstat_int(plane, "step_num", op->step);
+        evt_xstat_int(plane, "_pt", GENERIC_CONTEXT);
+        evt_xstat_unsigned(plane, "_p", op->step);
+    } else if (slice->is_launch) {
+        evt_xstat_int(plane, "correlation_id", op->correlation);
+        evt_xstat_int(plane, "device_id", slice->item->device);
+    }
+    if (slice->is_launch && op->step) {
+        evt_xstat_int(plane, "_ct", GENERIC_CONTEXT);
+        evt_xstat_unsigned(plane, "_c", op->step);
+    }
+}
+
+/* XProf draws steps and scopes over the GPU's work by itself. */
+static void put_slice(void *pointer, const struct evt_scene_slice *slice)
+{
+    struct xspace *xspace = pointer;
+    struct evt_xplane *plane = slice->row->panel->own;
+
+    if (!slice->item)
+        return;
+    evt_xevent_begin(plane, slice->item->op.kind == EVT_KIND_STEP ? "step" : slice->name,
+                     slice->start_ns, slice->is_instant ? 0 : slice->duration_ns);
+    if (slice->row->kind == EVT_ROW_STREAM)
+        put_work(plane, xspace->text, slice);
+    else
+        put_host_stats(plane, slice);
+    evt_xevent_end(plane, slice->row->own);
+}
+
+/* XProf adds reserved, allocated and available bytes up to the capacity. */
+static void put_memory(void *pointer, const struct evt_scene_memory *memory)
+{
+    GString *text = ((struct xspace *)pointer)->text;
+    struct evt_xplane *plane = memory->thread->panel->own;
+    const struct evt_allocation *allocation = memory->allocation;
+    const struct evt_device_info *device = memory->panel->device;
+
+    evt_xevent_begin(plane, allocation->freed ? "MemoryDeallocation" : "MemoryAllocation",
+                     memory->item->start_ns, 0);
+    g_string_assign(text, memory->counter);
+    if (memory->panel->gpu >= 0)
+        g_string_printf(text, "GPU_%" PRId64 "_%s", memory->panel->ordinal, memory->counter);
+    evt_xstat_text(plane, "allocator_name", text->str);
+    evt_xstat_int(plane, "bytes_reserved", 0);
+    evt_xstat_int(plane, "bytes_allocated", memory->bytes);
+    evt_xstat_int(
+        plane, "bytes_available",
+        device && device->memory_bytes > memory->bytes ? device->memory_bytes - memory->bytes : 0);
+    evt_xstat_int(plane, "peak_bytes_in_use", evt_whole(allocation->pool->peak_bytes));
+    evt_xstat_int(plane, "requested_bytes", (int64_t)allocation->bytes);
+    evt_xstat_int(plane, "allocation_bytes", (int64_t)allocation->bytes);
+    evt_xstat_int(plane, "addr", (int64_t)allocation->address);
+    put_op_name(plane, text, memory->item);
+    evt_xevent_end(plane, memory->thread->own);
+}
+
+/* Takes over `lines`. */
+static void put_lines(GString *out, unsigned field, GPtrArray *lines)
+{
+    for (guint i = 0; i < lines->len; i++)
+        evt_pb_text(out, field, lines->pdata[i]);
+    g_ptr_array_unref(lines);
+}
+
+static void write_space(struct evt_export *export, const struct xspace *xspace)
+{
+    const struct evt_trace *trace = export->recording->traces->pdata[0];
+    g_autofree char *host = g_strcanon(g_strjoin("-", export->name, trace->process.host, NULL),
+                                       WORD_CHARACTERS "-", '_');
+    g_autofree char *run = g_strcanon(g_strdup(*trace->process.run ? trace->process.run : "trace"),
+                                      WORD_CHARACTERS "-", '_');
+    FILE *out = evt_export_create(export, "plugins/profile/%s/%s.xplane.pb", run, host);
+    GString *tail = g_string_truncate(xspace->text, 0);
+
+    if (!out)
+        return;
+    for (guint i = 0; i < xspace->planes->len; i++)
+        evt_xplane_write(xspace->planes->pdata[i], out);
+    put_lines(tail, SPACE_ERROR, evt_findings(export->recording));
+    put_lines(tail, SPACE_WARNING, evt_caveats(export->recording, &export->tally));
+    evt_pb_text(tail, SPACE_HOST, host);
+    evt_pb_flush(tail, out);
+    evt_export_check_size(export, ftello(out));
+    evt_export_close(export, out);
+}
+
+void evt_export_xspace(struct evt_export *export)
+{
+    static const struct evt_painter painter = {{add_plane, add_line}, put_slice, NULL, put_memory};
+    g_autoptr(GPtrArray) planes = g_ptr_array_new_with_free_func((GDestroyNotify)evt_xplane_free);
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct xspace xspace = {evt_spool_new(export), planes, text};
+
+    evt_scene_paint(export, &painter, &xspace);
+    write_space(export, &xspace);
+    evt_spool_free(xspace.spool);
+}
