@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 enum {
-    SEARCH_BLOCK = 16 << 10
+    SEARCH_BLOCK = 16 << 10,
+    MOST_VAIN_PASSES = 4, /* over the file, for checksums that turn out wrong */
 };
 
 bool evt_file_read(const struct evt_file *file, void *buffer, size_t size, int64_t offset)
@@ -19,24 +20,67 @@ bool evt_file_read(const struct evt_file *file, void *buffer, size_t size, int64
     return pread(file->fd, buffer, size, offset) == (ssize_t)size;
 }
 
-static bool check_header(struct evt_file *file, const char *path, GError **error)
+static bool is_header(const struct evt_segment_header *header)
+{
+    return memcmp(header->magic, EVT_SEGMENT_MAGIC, sizeof header->magic) == 0 &&
+           header->header_crc == evt_crc(header, offsetof(struct evt_segment_header, header_crc)) &&
+           header->length <= EVT_MAX_SEGMENT;
+}
+
+/* Returns the offset of the first valid header from `offset` on that lies before `end`, or `end`.
+ */
+static int64_t find_header(const struct evt_file *file, int64_t offset, int64_t end,
+                           struct evt_segment_header *header)
+{
+    char block[SEARCH_BLOCK];
+
+    /* It is usually right here, so the first read is small. */
+    for (int64_t most = sizeof *header; end - offset >= (int64_t)sizeof *header;
+         most = SEARCH_BLOCK) {
+        size_t size = (size_t)MIN(end - offset, most), starts = size - sizeof *header + 1;
+
+        if (!evt_file_read(file, block, size, offset))
+            break;
+        for (const char *at = block;
+             (at = memchr(at, EVT_SEGMENT_MAGIC[0], starts - (size_t)(at - block))); at++)
+            if (is_header(memcpy(header, at, sizeof *header)))
+                return offset + (at - block);
+        offset += (int64_t)starts;
+    }
+    return end;
+}
+
+/* Whether a file without the magic number is a trace whose beginning was damaged. */
+static bool holds_a_segment(const struct evt_file *file)
+{
+    struct evt_segment_header header;
+    int64_t end = MIN(file->size, EVT_MAX_SEGMENT);
+
+    return find_header(file, sizeof file->header, end, &header) < end;
+}
+
+static bool check_header(struct evt_file *file, bool is_regular, const char *path, GError **error)
 {
     struct evt_file_header *header = &file->header;
+    size_t size = MIN((size_t)file->size, sizeof *header);
+    bool has_magic = is_regular && evt_file_read(file, header, size, 0) &&
+                     memcmp(header->magic, EVT_FILE_MAGIC, MIN(size, sizeof header->magic)) == 0;
 
-    if (!evt_file_read(file, header, sizeof *header, 0) ||
-        memcmp(header->magic, EVT_FILE_MAGIC, sizeof header->magic) != 0) {
+    if (!has_magic && !holds_a_segment(file)) {
         g_set_error(error, EVT_ERROR, 0,
                     "%s is not an evtrace trace; name a .evt file or the folder that "
                     "'evtrace record' wrote",
                     path);
         return false;
     }
-    if (header->major > EVT_FORMAT_MAJOR) {
+    if (has_magic && header->major > EVT_FORMAT_MAJOR) {
         g_set_error(error, EVT_ERROR, 0,
                     "%s has trace format %u, and this evtrace reads up to %d; upgrade evtrace",
                     path, header->major, EVT_FORMAT_MAJOR);
         return false;
     }
+    if (!has_magic || size < sizeof *header)
+        *header = (struct evt_file_header){0};
     return true;
 }
 
@@ -51,9 +95,11 @@ bool evt_file_open(struct evt_file *file, const char *path, GError **error)
                     path, strerror(errno));
         return false;
     }
-    if (fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode))
-        file->size = status.st_size;
-    if (!check_header(file, path, error)) {
+
+    bool is_regular = fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode);
+
+    file->size = is_regular ? status.st_size : 0;
+    if (!check_header(file, is_regular, path, error)) {
         close(file->fd);
         return false;
     }
@@ -77,61 +123,46 @@ void evt_file_close(struct evt_file *file)
         close(file->fd);
 }
 
-static bool is_header(const struct evt_segment_header *header)
+/* Steps over the segment whose header is at the position, or over as little as it can. */
+static bool read_segment(struct evt_file *file, struct evt_file_position *position,
+                         const struct evt_segment_header *header)
 {
-    return memcmp(header->magic, EVT_SEGMENT_MAGIC, sizeof header->magic) == 0 &&
-           header->header_crc == evt_crc(header, offsetof(struct evt_segment_header, header_crc)) &&
-           header->length <= EVT_MAX_SEGMENT;
-}
-
-/* Returns the offset of the first valid header from `offset` on, or the file's size. */
-static int64_t find_header(const struct evt_file *file, int64_t offset,
-                           struct evt_segment_header *header)
-{
-    char block[SEARCH_BLOCK];
-
-    while (file->size - offset >= (int64_t)sizeof *header) {
-        size_t size = (size_t)MIN(file->size - offset, SEARCH_BLOCK);
-
-        if (!evt_file_read(file, block, size, offset))
-            break;
-        for (size_t at = 0; at + sizeof *header <= size; at++, offset++) {
-            memcpy(header, block + at, sizeof *header);
-            if (is_header(header))
-                return offset;
-        }
-    }
-    return file->size;
-}
-
-static bool read_records(struct evt_file *file, const struct evt_segment_header *header,
-                         int64_t offset)
-{
-    if (offset + header->length > file->size)
+    position->offset += (int64_t)sizeof *header;
+    /* One that comes a second time would count twice. */
+    if (position->offset + header->length > file->size || header->sequence < position->sequence)
         return false;
     g_byte_array_set_size(file->buffer, header->length + 1); /* never a NULL buffer */
-    return evt_file_read(file, file->buffer->data, header->length, offset) &&
-           evt_crc(file->buffer->data, header->length) == header->records_crc;
+
+    bool is_intact = evt_file_read(file, file->buffer->data, header->length, position->offset) &&
+                     evt_crc(file->buffer->data, header->length) == header->records_crc;
+
+    /* After a bad checksum the length is not trusted either, since bytes may have been cut out;
+     * but headers that all claim the same bytes must not make the search quadratic. */
+    position->vain_bytes += is_intact ? 0 : header->length;
+    if (is_intact || position->vain_bytes / MOST_VAIN_PASSES > file->size)
+        position->offset += header->length;
+    return is_intact;
 }
 
 bool evt_file_next(struct evt_file *file, struct evt_file_position *position,
                    struct evt_cursor *records)
 {
     struct evt_segment_header header = {0};
-    int64_t expected = MAX(position->offset, (int64_t)sizeof file->header);
-    int64_t offset = find_header(file, expected, &header);
+    int64_t found;
 
-    /* After a bad checksum the length is not trusted either: bytes may have been cut out. */
-    while (offset < file->size && !read_records(file, &header, offset + (int64_t)sizeof header))
-        offset = find_header(file, offset + (int64_t)sizeof header, &header);
-    position->damaged_bytes += offset - expected;
-    position->offset = offset;
-    if (offset >= file->size)
+    if (position->offset == 0 && file->header.magic[0])
+        position->offset = sizeof file->header;
+
+    int64_t expected = position->offset;
+
+    do
+        found = position->offset = find_header(file, position->offset, file->size, &header);
+    while (found < file->size && !read_segment(file, position, &header));
+    position->damaged_bytes += found - expected;
+    if (found == file->size)
         return false;
-    if (header.sequence > position->sequence)
-        position->missing_segments += header.sequence - position->sequence;
+    position->missing_segments += header.sequence - position->sequence;
     position->sequence = header.sequence + 1;
-    position->offset += (int64_t)sizeof header + header.length;
     *records = (struct evt_cursor){file->buffer->data, file->buffer->data + header.length};
     return true;
 }

@@ -10,7 +10,7 @@ struct evt_file {
     int fd;
     GBytes *bytes; /* instead of `fd` */
     int64_t size;  /* when it was opened: a growing file reads the same on every pass */
-    struct evt_file_header header;
+    struct evt_file_header header; /* zeros if it is cut or damaged */
     GByteArray *buffer;
 };
 
@@ -20,6 +20,7 @@ struct evt_file_position {
     uint64_t sequence;
     int64_t damaged_bytes;     /* skipped so far */
     uint64_t missing_segments; /* gaps in the sequence numbers so far */
+    int64_t vain_bytes;        /* read so far in segments that were not intact */
 };
 
 /* On failure nothing is left to close, and `error` names the cause and the cure. */

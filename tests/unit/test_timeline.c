@@ -43,26 +43,33 @@ TEST(clock, drift_is_followed_for_a_day_despite_noise_and_stalls)
     CU_ASSERT_PTR_NULL(evt_clock_map_new(anchors, 2));
 }
 
-static void describe_machine(struct builder *builder)
+static void describe_machine(struct builder *builder, GRand *random, int error_ns)
 {
-    evt_segment_describe(&builder->segment, EVT_RECORD_CONTEXT,
-                         &(struct evt_context_info){1, 0, bias});
+    struct evt_context_info context = {1, 0, bias};
+
+    context.bias.queued_pair += g_rand_int_range(random, -error_ns, error_ns + 1);
+    context.bias.idle_shared += g_rand_int_range(random, -error_ns, error_ns + 1);
+    evt_segment_describe(&builder->segment, EVT_RECORD_CONTEXT, &context);
     for (int i = 1; i <= STREAMS; i++)
         evt_segment_describe(&builder->segment, EVT_RECORD_STREAM,
                              &(struct evt_stream_info){i, 1, 0, ""});
     for (int64_t t = 0; t < EVT_SECOND; t += 50 * EVT_MS)
-        evt_segment_describe(&builder->segment, EVT_RECORD_ANCHOR,
-                             &(struct evt_anchor){1, gpu_time(t), t, 5000});
+        evt_segment_describe(
+            &builder->segment, EVT_RECORD_ANCHOR,
+            &(struct evt_anchor){1, gpu_time(t),
+                                 t + g_rand_int_range(random, -error_ns, error_ns + 1), 5000});
 }
 
-/* Launches at random on streams that are now busy and now idle. */
-static GByteArray *schedule(guint32 seed, int64_t starts[LAUNCHES], int64_t durations[LAUNCHES])
+/* Launches at random on streams that are now busy and now idle. What the trace says of the
+ * machine is off by up to `error_ns`. */
+static GByteArray *schedule(guint32 seed, int error_ns, int64_t starts[LAUNCHES],
+                            int64_t durations[LAUNCHES])
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     struct builder builder = builder_new();
     int64_t now = EVT_MS, ends[STREAMS] = {0};
 
-    describe_machine(&builder);
+    describe_machine(&builder, random, error_ns);
     for (int i = 0; i < LAUNCHES; i++, now += g_rand_int_range(random, 7000, 20000)) {
         int stream = g_rand_int_range(random, 0, STREAMS);
         bool shared = ends[stream] && g_rand_boolean(random);
@@ -93,7 +100,7 @@ TEST(timeline, random_schedules_come_back_in_order_with_their_true_times)
     static int64_t starts[LAUNCHES], durations[LAUNCHES];
 
     for (guint32 seed = 0; seed < 10; seed++) {
-        g_autoptr(GByteArray) bytes = schedule(seed, starts, durations);
+        g_autoptr(GByteArray) bytes = schedule(seed, 0, starts, durations);
         struct evt_trace *trace = open_bytes(bytes, bytes->len, NULL);
         struct evt_timeline *timeline = evt_timeline_new(trace, &(struct evt_timeline_options){0});
         int64_t previous = 0, count = 0;
@@ -106,6 +113,37 @@ TEST(timeline, random_schedules_come_back_in_order_with_their_true_times)
         }
         CU_ASSERT_EQUAL(count, LAUNCHES);
         evt_timeline_free(timeline);
+        evt_trace_free(trace);
+    }
+}
+
+static void assert_invariants(struct evt_trace *trace)
+{
+    struct evt_timeline *timeline = evt_timeline_new(trace, &(struct evt_timeline_options){0});
+    int64_t ends[STREAMS + 1] = {0}, launches[STREAMS + 1] = {0}, previous = 0, count = 0;
+
+    for (const struct evt_item *item; (item = evt_timeline_next(timeline)); count++) {
+        CU_ASSERT(item->start_ns >= previous && item->start_ns >= item->op.call_ns);
+        CU_ASSERT(item->start_ns >= ends[item->op.stream]);
+        CU_ASSERT(item->op.correlation >= launches[item->op.stream]);
+        CU_ASSERT(item->duration_ns > 0 && item->duration_ns <= item->raw_duration_ns);
+        previous = item->start_ns;
+        ends[item->op.stream] = item->start_ns + item->duration_ns;
+        launches[item->op.stream] = item->op.correlation;
+    }
+    CU_ASSERT_EQUAL(count, LAUNCHES);
+    evt_timeline_free(timeline);
+}
+
+TEST(timeline, the_order_holds_when_the_clock_and_the_calibration_are_wrong)
+{
+    static int64_t starts[LAUNCHES], durations[LAUNCHES];
+
+    for (guint32 seed = 0; seed < 20; seed++) {
+        g_autoptr(GByteArray) bytes = schedule(seed, (int)seed * 2000, starts, durations);
+        struct evt_trace *trace = open_bytes(bytes, bytes->len, NULL);
+
+        assert_invariants(trace);
         evt_trace_free(trace);
     }
 }
