@@ -60,10 +60,13 @@ $(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c tests/programs/
 
 # What tests the loader's behaviour is built plainly, whatever the rest is built with.
 PLAIN = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -O0
-LOADER := $(addprefix $(T)/,scopes libscopes.so libinterposer.so libpreload-O0.so)
+LOADER := $(addprefix $(T)/,scopes libscopes.so libinterposer.so libpreload-O0.so liballocator.so \
+	libfast_clock.so)
 
 $(T)/scopes $(T)/libscopes.so: tests/loader/scopes.c
 $(T)/libinterposer.so: tests/loader/interposer.c
+$(T)/liballocator.so: tests/loader/allocator.c
+$(T)/libfast_clock.so: tests/loader/fast_clock.c
 $(T)/libpreload-O0.so: $(wildcard src/preload/*.c) $(PRELOAD)
 $(LOADER):
 	$(call say,LD)

@@ -2,38 +2,73 @@
 
 import collections
 import gzip
+import re
 import statistics
 from pathlib import Path
 
+# The driver runs some copy and memset nodes as kernels of its own.
+DRIVER_KERNEL = r"mem(cpy|set)\d+"
 
-def parse_reference(lines):
-    rows = []
-    for line in lines:
-        kind, correlation, stream, start, duration, size, name = line.rstrip("\n").split(",", 6)
-        if kind != "node" and name != "evtrace_calibrate":
-            rows.append(
-                {
-                    "kind": kind,
-                    "name": name,
-                    "correlation": int(correlation),
-                    "stream": int(stream),
-                    "start_ns": int(start),
-                    "duration_ns": int(duration),
-                    "bytes": int(size) or None,
-                }
-            )
-    return sorted(rows, key=lambda row: row["correlation"])
+
+def parse_row(line):
+    kind, correlation, stream, start, duration, size, name = line.rstrip("\n").split(",", 6)
+    return {
+        "kind": kind,
+        "name": name,
+        "correlation": int(correlation),
+        "stream": int(stream),
+        "start_ns": int(start),
+        "duration_ns": int(duration),
+        "bytes": int(size) or None,
+    }
+
+
+def read_processes(prefix):
+    for path in sorted(Path(prefix).parent.glob(Path(prefix).name + ".*")):
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+            yield sorted(map(parse_row, file), key=lambda row: row["correlation"])
+
+
+def is_own(row):
+    return row["name"].startswith("evtrace_")
 
 
 def read_reference(prefix):
-    """The rows of every process, in launch order, less evtrace's own calibration."""
-    rows = []
-    for path in sorted(Path(prefix).parent.glob(Path(prefix).name + ".*")):
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
-            lines = list(file)
-        own = {line.split(",")[2] for line in lines if line.endswith(",evtrace_calibrate\n")}
-        rows += [row for row in parse_reference(lines) if str(row["stream"]) not in own]
-    return rows
+    """The rows of every process, in launch order, less graphs and evtrace's own calibration."""
+    kept = []
+    for rows in read_processes(prefix):
+        own = {
+            row["stream"]
+            for row in rows
+            if row["name"] == "evtrace_calibrate" and row["kind"] == "kernel"
+        }
+        kept += [
+            r for r in rows if r["kind"] != "node" and r["stream"] not in own and not is_own(r)
+        ]
+    return kept
+
+
+def read_nodes(prefix, own=False):
+    """The nodes of every graph launch; with `own`, evtrace's too."""
+    rows = [row for rows in read_processes(prefix) for row in rows if row["kind"] == "node"]
+    return [row for row in rows if own or not is_own(row)]
+
+
+def pair_nodes(rows, reference):
+    """Pairs the nodes of two runs by name and turn, since branches start in any order."""
+
+    def by_name(nodes):
+        groups = collections.defaultdict(list)
+        for row in sorted(nodes, key=lambda row: row["start_ns"]):
+            is_transfer = row["bytes"] or re.match(DRIVER_KERNEL, row["name"])
+            groups["a copy or memset" if is_transfer else row["name"]].append(row)
+        return groups
+
+    ours, theirs = by_name(row for row in rows if "graph_node" in row["flags"]), by_name(reference)
+    counts = {name: (len(ours[name]), len(theirs[name])) for name in {*ours, *theirs}}
+    if odd := {name: pair for name, pair in counts.items() if pair[0] != pair[1]}:
+        raise AssertionError(f"the nodes differ (ours, the reference's): {odd}")
+    return [pair for name in counts for pair in zip(ours[name], theirs[name])]
 
 
 def identity(row):

@@ -1,13 +1,17 @@
 """Runs programs under evtrace, on the simulator or on a GPU, and reads what comes out."""
 
+import atexit
 import csv
 import functools
 import io
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -22,6 +26,10 @@ HOOKS = ("cupti", "preload")
 NUMBERS = """start_ns duration_ns raw_duration_ns device context stream pid tid correlation bytes
 call_start_ns call_end_ns registers static_shared dynamic_shared""".split()
 
+RESULTS = {}
+SHARED_SCRATCH = tempfile.TemporaryDirectory()
+atexit.register(SHARED_SCRATCH.cleanup)
+
 csv.field_size_limit(1 << 24)
 
 
@@ -29,14 +37,25 @@ def clean_environment():
     return {k: v for k, v in os.environ.items() if not k.startswith(("EVTRACE_", "SIM_"))}
 
 
+def full_environment(extra):
+    return {**clean_environment(), **{k: str(v) for k, v in (extra or {}).items()}}
+
+
 def simulator(version=13000):
     return {"LD_LIBRARY_PATH": f"{SIM}/{version}:{SIM}/cupti"}
 
 
+def checked(result):
+    """A sanitizer's report fails the test even if the process was meant to die, or is a child."""
+    if re.search(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ", result.stderr):
+        raise AssertionError(result.stderr)
+    return result
+
+
 def run(*command, env=None, timeout=300, **options):
-    return subprocess.run(
+    result = subprocess.run(
         [str(word) if not isinstance(word, bytes) else word for word in command],
-        env={**clean_environment(), **{k: str(v) for k, v in (env or {}).items()}},
+        env=full_environment(env),
         capture_output=True,
         text=True,
         errors="replace",
@@ -44,11 +63,22 @@ def run(*command, env=None, timeout=300, **options):
         check=False,
         **options,
     )
+    return checked(result)
 
 
 @functools.cache
 def has_gpu():
     return run(SCENARIO, "no_work").returncode == 0
+
+
+@functools.cache
+def links(library):
+    """Whether this build loads a library, such as libasan."""
+    return library in run("ldd", BUILD / "lib/libevtrace.so").stdout
+
+
+def is_sanitized():
+    return links("libasan") or links("libtsan")
 
 
 def evtrace(*arguments):
@@ -94,6 +124,51 @@ class Trace:
         return [row for row in self.rows if row["name"] == name]
 
 
+class Running:
+    """A recording in a process group of its own, which ends with the test."""
+
+    def __init__(self, folder, words, env, **settings):
+        self.folder = folder
+        self.errors = folder.with_name("stderr")
+        with self.errors.open("w") as errors:
+            self.process = subprocess.Popen(
+                [str(word) for word in words],
+                env=full_environment(env),
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                start_new_session=True,
+                **settings,
+            )
+
+    def wait_for(self, pattern, count=1):
+        """The matches of a pattern on stderr, which must come while the program still runs."""
+
+        def matches():
+            found = re.findall(pattern, self.errors.read_text())
+            return found if len(found) >= count else None
+
+        return self.wait_until(matches)
+
+    def wait_until(self, probe):
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if found := probe():
+                return found
+            time.sleep(0.02)
+        raise AssertionError(f"it did not happen in time; stderr: {self.errors.read_text()}")
+
+    def finish(self):
+        stdout = self.process.communicate(timeout=300)[0]
+        status, stderr = self.process.returncode, self.errors.read_text()
+        return Trace(self.folder, checked(subprocess.CompletedProcess((), status, stdout, stderr)))
+
+    def close(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.communicate()
+
+
 class Case(unittest.TestCase):
     """Runs on the simulator with the default hook, unless `everywhere` makes variants of it."""
 
@@ -125,15 +200,46 @@ class Case(unittest.TestCase):
             *(EVTRACE, "record", "-o", folder, "--hook", self.hook, *options, "--", *command),
             env=self.environment(env),
         )
-        self.assertEqual(result.returncode, status, result.stderr)
+        if status is not None:
+            self.assertEqual(result.returncode, status, result.stderr)
         return Trace(folder, result)
+
+    def start_command(self, *command, options=(), env=None, **settings):
+        """Like record_command(), but it does not wait."""
+        folder = self.new_path()
+        words = (EVTRACE, "record", "-o", folder, "--hook", self.hook, *options, "--", *command)
+        running = Running(folder, words, self.environment(env), **settings)
+        self.addCleanup(running.close)
+        return running
 
     def record(self, *scenario, **settings):
         return self.record_command(SCENARIO, *scenario, **settings)
 
+    def once_for_hooks(self, key, make):
+        """What `make` gave the first test that asked here, on the simulator or on the GPU."""
+        if (key, self.on_gpu) not in RESULTS:
+            RESULTS[key, self.on_gpu] = make()
+        return RESULTS[key, self.on_gpu]
+
+    def shared_trace(self, key, record):
+        """A trace that several tests share, and so has to outlive the scratch folder."""
+
+        def make():
+            trace = record()
+            kept = Path(tempfile.mkdtemp(dir=SHARED_SCRATCH.name)) / "out"
+            trace.folder = shutil.copytree(trace.folder, kept)
+            return trace
+
+        return self.once_for_hooks((key, self.hook), make)
+
+    def untraced(self, *scenario, env=None):
+        return self.once_for_hooks(
+            (scenario, str(env)), lambda: run(SCENARIO, *scenario, env=self.environment(env))
+        )
+
     def record_unharmed(self, *scenario, env=None, options=()):
         """Also checks that the program prints and exits as it does untraced."""
-        bare = run(SCENARIO, *scenario, env=self.environment(env))
+        bare = self.untraced(*scenario, env=env)
         status = bare.returncode if bare.returncode >= 0 else 128 - bare.returncode
         self.assertNotIn(status, (2, 3), bare.stderr)
         trace = self.record(*scenario, env=env, options=options, status=status)

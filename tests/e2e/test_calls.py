@@ -71,7 +71,7 @@ class Calls(Case):
         self.assertEqual(trace.info["ranges"], 2)
 
     def test_waits_are_not_counted_as_work(self):
-        trace = self.record("waits")
+        trace = self.record_unharmed("waits")
         durations = collections.defaultdict(list)
         for row in trace.rows:
             if row["name"].startswith("after_"):
@@ -95,7 +95,7 @@ class Calls(Case):
         self.assertEqual((trace.stdout, trace.names), ("3 nodes\n", ["Graph launch"] * 5))
 
     def check_threads(self, mode, streams):
-        trace = self.record("threads", mode)
+        trace = self.record_unharmed("threads", mode)
         per_thread = collections.Counter((row["tid"], row["grid"]) for row in trace.rows)
         self.assertEqual(list(per_thread.values()), [500] * 4)
         self.assertEqual(len({row["stream"] for row in trace.rows}), streams)
@@ -116,7 +116,7 @@ class Calls(Case):
         self.assertAlmostEqual(statistics.median(r["duration_ns"] for r in rows), 10600, delta=1000)
 
     def test_the_wait_for_a_blocked_thread_is_bounded_and_flagged(self):
-        trace = self.record("blocked_thread")
+        trace = self.record_unharmed("blocked_thread")
         self.assertEqual(len(trace.rows), 22)
         # The first launch gave up waiting for its turn, and then the driver held it back.
         self.assertEqual([row["kind"] for row in trace.rows[1:3]], ["memcpy", "kernel"])

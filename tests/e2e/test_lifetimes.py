@@ -39,7 +39,7 @@ class Lifetimes(Case):
         self.assertIn("--exit-timeout", " ".join(trace.info["warnings"]))
 
     def test_a_killed_process_leaves_its_work_and_what_was_pending(self):
-        trace = self.record("killed", status=137)
+        trace = self.record_unharmed("killed")
         self.assertEqual([bool(row["duration_ns"]) for row in trace.rows], [True] * 10 + [False])
         self.assertFalse(trace.info["complete"])
         self.assertIn("no end marker", trace.stderr)

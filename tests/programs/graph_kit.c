@@ -43,19 +43,20 @@ uint64_t *new_cells(size_t count)
 
 struct kernel_params *mixing(CUfunction mixer, int64_t ns, uint64_t *cell, uint64_t value)
 {
-    static _Thread_local struct {
+    static _Thread_local struct mixing {
         struct kernel_params params;
         uint64_t words[3];
         void *pointers[3];
-    } own;
+    } recent[8];
+    static _Thread_local size_t count;
+    struct mixing *own = &recent[count++ % COUNT(recent)];
 
-    own.words[0] = (uint64_t)ns;
-    own.words[1] = WORD(cell);
-    own.words[2] = value;
-    for (size_t i = 0; i < COUNT(own.words); i++)
-        own.pointers[i] = &own.words[i];
-    own.params = (struct kernel_params){.v1 = {mixer, 1, 1, 1, 1, 1, 1, 0, own.pointers, NULL}};
-    return &own.params;
+    *own = (struct mixing){
+        .params.v1 = {mixer, 1, 1, 1, 1, 1, 1, 0, own->pointers, NULL},
+        .words = {(uint64_t)ns, WORD(cell), value},
+        .pointers = {&own->words[0], &own->words[1], &own->words[2]},
+    };
+    return &own->params;
 }
 
 void mix(CUstream stream, const struct kernel_params *params)
@@ -80,6 +81,10 @@ CUDA_MEMCPY3D flat_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
         .srcDevice = from,
         .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
         .dstDevice = to,
+        .srcPitch = bytes,
+        .srcHeight = 1,
+        .dstPitch = bytes,
+        .dstHeight = 1,
         .WidthInBytes = bytes,
         .Height = 1,
         .Depth = 1,

@@ -12,7 +12,7 @@ CUfunction load_mixer(const char *name);
 /* Zeroed, and within reach of both the host and the GPU. */
 uint64_t *new_cells(size_t count);
 
-/* Good until the next call. */
+/* Good for the next seven calls. */
 struct kernel_params *mixing(CUfunction mixer, int64_t ns, uint64_t *cell, uint64_t value);
 void mix(CUstream stream, const struct kernel_params *params);
 void mix_with(CUstream stream, const struct kernel_params *params, CUlaunchAttribute attribute);

@@ -9,7 +9,7 @@ enum {
     MOST_IDS = 1024
 };
 
-static CUpti_CallbackFunc _Atomic callback;
+static CUpti_CallbackFunc _Atomic subscribed;
 static void *_Atomic callback_data;
 static atomic_bool enabled[MOST_IDS];
 
@@ -22,12 +22,14 @@ __attribute__((constructor)) static void crash(void)
 
 static long setting(const char *variable, long otherwise)
 {
-    return getenv(variable) ? strtol(getenv(variable), NULL, 10) : otherwise;
+    const char *text = getenv(variable);
+
+    return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 static void observe(unsigned id, void *parameters, const CUresult *result, uint64_t *correlation)
 {
-    CUpti_CallbackFunc function = callback;
+    CUpti_CallbackFunc function = subscribed;
     CUpti_CallbackData data = {
         .callbackSite = result ? CUPTI_API_EXIT : CUPTI_API_ENTER,
         .functionName = sim_entry(id)->symbol,
@@ -41,7 +43,7 @@ static void observe(unsigned id, void *parameters, const CUresult *result, uint6
 }
 
 SIM_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber,
-                                      CUpti_CallbackFunc function, void *data)
+                                      CUpti_CallbackFunc callback, void *userdata)
 {
     CUpti_CallbackFunc none = NULL;
 
@@ -49,9 +51,9 @@ SIM_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber,
         abort();
     if (setting("SIM_CUPTI_ERROR", 0))
         return (CUptiResult)setting("SIM_CUPTI_ERROR", 0);
-    if (!atomic_compare_exchange_strong(&callback, &none, function))
+    if (!atomic_compare_exchange_strong(&subscribed, &none, callback))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    callback_data = data;
+    callback_data = userdata;
     *subscriber = (CUpti_SubscriberHandle)&callback_data;
     sim_observe(observe);
     return CUPTI_SUCCESS;
@@ -62,7 +64,7 @@ SIM_EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
     (void)subscriber;
     for (size_t id = 0; id < MOST_IDS; id++)
         enabled[id] = false;
-    callback = NULL;
+    subscribed = NULL;
     return CUPTI_SUCCESS;
 }
 

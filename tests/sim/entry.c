@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "graph.h"
 
@@ -26,31 +27,47 @@ static void notify(unsigned id, void *parameters, const CUresult *result, uint64
     observing = false;
 }
 
-/* SIM_FAIL=cuEventCreate:100:2 fails that call with error 2, after 100 that succeed. */
-static CUresult injected_failure(const char *symbol)
+/* SYMBOL:N:VALUE, which applies to that call after its first N. */
+struct plan {
+    const char *variable;
+    const char *text;
+    long calls;
+};
+
+/* How many calls it has applied to, counting this one. */
+static long follow(struct plan *plan, const char *symbol, long *value)
 {
-    static const char *plan = "";
-    static long calls;
     size_t length = strlen(symbol);
     char *rest;
 
-    if (plan && !*plan)
-        plan = getenv("SIM_FAIL");
-    if (!plan || strncmp(plan, symbol, length) != 0 || plan[length] != ':')
-        return CUDA_SUCCESS;
-    return calls++ < strtol(plan + length + 1, &rest, 10) ? CUDA_SUCCESS
-                                                          : (CUresult)strtol(rest + 1, NULL, 10);
+    if (plan->variable)
+        plan->text = getenv(plan->variable);
+    plan->variable = NULL;
+    if (!plan->text || strncmp(plan->text, symbol, length) != 0 || plan->text[length] != ':')
+        return 0;
+
+    long applied = ++plan->calls - strtol(plan->text + length + 1, &rest, 10);
+
+    *value = strtol(rest + 1, NULL, 10);
+    return applied;
 }
 
 static CUresult admit(const struct sim_entry *entry)
 {
+    static struct plan stall = {.variable = "SIM_STALL"}, failure = {.variable = "SIM_FAIL"};
     const char *name = entry->symbol + 2;
+    long value = 0;
 
     sim_per_thread = entry->per_thread;
     if (!sim_initialized && strcmp(name, "Init") != 0 && strncmp(name, "Get", 3) != 0 &&
         strncmp(name, "Driver", 6) != 0)
         return CUDA_ERROR_NOT_INITIALIZED;
-    return injected_failure(entry->symbol);
+    if (follow(&stall, entry->symbol, &value) == 1) {
+        sim_unlock();
+        usleep((useconds_t)value * 1000);
+        sim_lock();
+    }
+    return follow(&failure, entry->symbol, &value) > 0 ? (CUresult)value : CUDA_SUCCESS;
 }
 
 static const char *error_name(CUresult error)

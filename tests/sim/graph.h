@@ -39,7 +39,7 @@ CUresult sim_graph_clone(CUgraph *clone, CUgraph graph);
 CUgraph sim_graph_copy(CUgraph graph); /* whatever it holds */
 bool sim_graph_holds(CUgraph graph, bool (*matches)(const struct sim_work *work));
 void sim_graph_mark_inner_nodes(CUgraph graph); /* those that others depend on */
-CUresult sim_graph_nodes(CUgraph graph, CUgraphNode *nodes, size_t *count, bool only_roots);
+CUresult sim_graph_nodes(CUgraph graph, CUgraphNode *result, size_t *count, bool only_roots);
 
 CUresult sim_graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, struct edge_data *data,
                          size_t *count);
@@ -47,7 +47,7 @@ CUresult sim_node_neighbours(CUgraphNode node, CUgraphNode *others, struct edge_
                              size_t *count, bool later);
 CUresult sim_graph_link(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                         const struct edge_data *data, size_t count, bool add);
-CUresult sim_node_add(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+CUresult sim_node_add(CUgraphNode *result, CUgraph graph, const CUgraphNode *after,
                       const struct edge_data *data, size_t count, struct sim_work work);
 CUresult sim_node_destroy(CUgraphNode node);
 CUresult sim_node_in_clone(CUgraphNode *found, CUgraphNode original, CUgraph clone);
@@ -67,7 +67,7 @@ CUresult sim_node_attribute(CUgraphNode node, unsigned attribute, void *result, 
 
 /* ---- exec.c ---- */
 
-CUresult sim_instantiate(CUgraphExec *exec, CUgraph graph, uint64_t flags);
+CUresult sim_instantiate(CUgraphExec *result, CUgraph graph, uint64_t flags);
 CUresult sim_instantiate_with(CUgraphExec *exec, CUgraph graph, struct instantiate_params *params);
 CUresult sim_exec_destroy(CUgraphExec exec);
 CUresult sim_exec_flags(CUgraphExec exec, cuuint64_t *flags);

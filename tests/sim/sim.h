@@ -178,7 +178,7 @@ struct sim_item *sim_work_item(const struct sim_work *work, int64_t latency, int
 /* Runs it, or adds it to the stream's capture. With `blocking`, returns when it has ended. */
 CUresult sim_submit(CUstream handle, struct sim_work work, bool blocking);
 
-CUresult sim_stream_callback(CUstream handle, CUstreamCallback callback, void *data);
+CUresult sim_stream_callback(CUstream handle, CUstreamCallback function, void *data);
 
 /* ---- stream.c ---- */
 
@@ -218,7 +218,7 @@ struct CUstream_st {
 extern _Thread_local bool sim_per_thread;
 
 CUresult sim_stream_find(CUstream handle, CUstream *stream);
-CUresult sim_stream_create(CUstream *stream, unsigned flags);
+CUresult sim_stream_create(CUstream *result, unsigned flags);
 CUresult sim_stream_destroy(CUstream handle);
 CUresult sim_stream_context(CUstream handle, CUcontext *context);
 CUresult sim_stream_flags(CUstream handle, unsigned *flags);
@@ -237,7 +237,7 @@ SIM_EXPORT long sim_live_streams(void);
 
 /* ---- event.c ---- */
 
-CUresult sim_event_create(CUevent *event, unsigned flags);
+CUresult sim_event_create(CUevent *result, unsigned flags);
 CUresult sim_event_destroy(CUevent event);
 CUresult sim_event_record(CUevent event, CUstream handle, unsigned flags);
 CUresult sim_event_query(CUevent event, bool wait);
@@ -258,8 +258,8 @@ CUresult sim_capture_add(CUstream stream, const struct sim_work *work);
 CUresult sim_capture_break(struct sim_capture *capture);
 CUresult sim_capture_check_unsafe(void);           /* for a "potentially unsafe" call */
 struct sim_capture *sim_capture_find(uint64_t id); /* NULL once it has ended */
-/* One that work on `stream` would break. */
-struct sim_capture *sim_capture_behind_legacy(CUstream stream);
+/* One that work on `legacy` would break. */
+struct sim_capture *sim_capture_behind_legacy(CUstream legacy);
 void sim_nodes_merge(struct sim_nodes *into, const struct sim_nodes *from);
 void sim_nodes_clear(struct sim_nodes *nodes);
 
@@ -276,7 +276,7 @@ struct CUfunc_st {
 
 CUresult sim_module_load(CUmodule *module, const char *ptx);
 CUresult sim_module_unload(CUmodule module);
-CUresult sim_module_function(CUfunction *function, CUmodule module, const char *name, bool kernel);
+CUresult sim_module_function(CUfunction *result, CUmodule module, const char *name, bool kernel);
 CUresult sim_module_global(CUdeviceptr *address, CUmodule module);
 CUresult sim_function_check(CUfunction function, bool kernel);
 CUresult sim_function_load(CUfunction function);
@@ -343,7 +343,7 @@ CUresult sim_physical_map(CUdeviceptr address, size_t size, CUmemGenericAllocati
 
 /* An address of 0 stands for an array. */
 CUresult sim_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle, bool sync);
-CUresult sim_copy_2d(const CUDA_MEMCPY2D *copy, CUstream handle);
+CUresult sim_copy_2d(const CUDA_MEMCPY2D *flat, CUstream handle);
 CUresult sim_copy_3d(const void *copy, CUstream handle);
 CUresult sim_copy_batch(const size_t *sizes, size_t count, CUstream handle);
 CUresult sim_set(CUDA_MEMSET_NODE_PARAMS set, CUstream handle);

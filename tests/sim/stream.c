@@ -42,8 +42,7 @@ CUresult sim_stream_create(CUstream *result, unsigned flags)
     static int last_number;
     CUstream stream = streams;
 
-    if (sim_status(sim_current()))
-        return sim_status(sim_current());
+    TRY(sim_status(sim_current()));
     while (stream->alive)
         if (++stream == streams + MOST_STREAMS)
             return CUDA_ERROR_OUT_OF_MEMORY;
@@ -86,8 +85,7 @@ CUresult sim_stream_find(CUstream handle, CUstream *stream)
         *stream = handle;
         return sim_status(handle->context);
     }
-    if (sim_status(context))
-        return sim_status(context);
+    TRY(sim_status(context));
     if (handle == CU_STREAM_PER_THREAD || (!handle && sim_per_thread))
         return find_own(stream);
 

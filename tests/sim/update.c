@@ -80,7 +80,7 @@ static void take_parameters(CUgraph graph)
 
         if (sim_work_has_child(&node->work))
             take_parameters(node->work.child.graph);
-        else
+        else if (node->partner)
             node->work = node->partner->work;
     }
 }

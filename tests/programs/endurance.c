@@ -1,0 +1,245 @@
+/* Programs that run long, fast or on many threads. */
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "graph_kit.h"
+#include "scenario.h"
+
+enum {
+    LAUNCHERS = 8,
+    MOST_DEVICES = 8,
+};
+
+static CUfunction kernel;
+static CUstream stream;
+static atomic_bool finished;
+static atomic_long launches;
+
+static void set_up(void)
+{
+    open_device(0);
+    kernel = load_kernel("steady", NULL);
+    stream = new_stream(CU_STREAM_NON_BLOCKING);
+}
+
+static void launch(CUstream on, long count)
+{
+    for (long i = 0; i < count; i++)
+        spin(kernel, on, 0);
+    launches += count;
+}
+
+static void say_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+
+    fprintf(stderr, "heap %zu events %ld streams %ld\n", heap.uordblks + heap.hblkhd, live_events(),
+            live_streams());
+}
+
+/* Three equal rounds, and what is in use after each, once the collector has caught up. */
+static void in_rounds(void (*run)(long count), long count)
+{
+    set_up();
+    for (int round = 0; round < 3; round++) {
+        run(count / 3);
+        OK(cuCtxSynchronize());
+        usleep(250000);
+        say_use();
+    }
+}
+
+static void launch_steadily(long count)
+{
+    for (long i = 0; i < count; i += 500) {
+        launch(stream, 500);
+        OK(cuStreamSynchronize(stream));
+    }
+}
+
+SCENARIO(steady)
+{
+    in_rounds(launch_steadily, argument_or(150000));
+}
+
+static void open_windows(long count)
+{
+    for (long i = 0; i < count; i++) {
+        OK(CALL_SYMBOL("cuProfilerStart", 0));
+        launch(stream, 1);
+        OK(CALL_SYMBOL("cuProfilerStop", 0));
+        launch(stream, 1);
+    }
+}
+
+SCENARIO(many_windows)
+{
+    in_rounds(open_windows, argument_or(10002));
+}
+
+/* A burst, the longest wait in it, a pause, and a few launches more. */
+SCENARIO(burst)
+{
+    int64_t longest = 0;
+
+    set_up();
+
+    CUfunction late = load_kernel("late", NULL);
+
+    for (long i = 0; i < argument_or(100000); i++) {
+        int64_t before = now_ns();
+
+        launch(stream, 1);
+        if (now_ns() - before > longest)
+            longest = now_ns() - before;
+    }
+    fprintf(stderr, "longest %ld ms\n", (long)(longest / MS));
+    for (int i = 0; i < 40; i++) {
+        usleep(100000);
+        spin(late, stream, 0);
+    }
+}
+
+/* The synchronize would break another thread's capture, but a launch must not. */
+static void launch_until_finished(void)
+{
+    CUstream own = new_stream(CU_STREAM_NON_BLOCKING);
+
+    do {
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+        launch(own, 20);
+        OK(cuThreadExchangeStreamCaptureMode(&mode));
+        OK(cuStreamSynchronize(own));
+        OK(cuThreadExchangeStreamCaptureMode(&mode));
+        usleep(2000);
+    } while (!finished);
+}
+
+static bool capture_and_replay(void)
+{
+    CUgraph graph = NULL;
+
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i < 3; i++) {
+        try_spin(kernel, stream, 0, 1);
+        usleep(1000);
+    }
+    if (cuStreamEndCapture(stream, &graph) != CUDA_SUCCESS)
+        return false;
+
+    bool is_whole = count_nodes(graph) == 3 && count_edges(graph) == 2;
+    CUgraphExec exec = instantiate(graph);
+
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+    OK(cuGraphExecDestroy(exec));
+    OK(cuGraphDestroy(graph));
+    return is_whole;
+}
+
+static void capture_or_launch(int number)
+{
+    long captures = 0, broken = 0;
+
+    if (number > 0) {
+        launch_until_finished();
+        return;
+    }
+    for (int64_t end = now_ns() + argument_or(1000) * MS; now_ns() < end; captures++)
+        broken += !capture_and_replay();
+    finished = true;
+    printf("%ld captures broke\n", broken);
+    fprintf(stderr, "captures %ld\n", captures);
+}
+
+/* For as many milliseconds as the argument says. */
+SCENARIO(threads_and_captures)
+{
+    set_up();
+    on_threads(1 + LAUNCHERS, capture_or_launch);
+    fprintf(stderr, "launches %ld\n", launches);
+}
+
+static void toggle_or_launch(int number)
+{
+    if (number > 0) {
+        launch_until_finished();
+        return;
+    }
+    for (int i = 0; i < 300; i++) {
+        OK(CALL_SYMBOL("cuProfilerStart", 0));
+        usleep(300);
+        OK(CALL_SYMBOL("cuProfilerStop", 0));
+        usleep(300);
+    }
+    finished = true;
+}
+
+SCENARIO(toggled_in_flight)
+{
+    set_up();
+    on_threads(5, toggle_or_launch);
+}
+
+static void stop_profiler(int number)
+{
+    (void)number;
+    printf("stop gave %d\n", CALL_SYMBOL("cuProfilerStop", 0));
+    usleep(100000);
+}
+
+SCENARIO(stop_during_capture)
+{
+    CUgraph graph = NULL;
+
+    set_up();
+
+    CUstream busy = new_stream(CU_STREAM_NON_BLOCKING);
+
+    OK(CALL_SYMBOL("cuProfilerStart", 0));
+    for (int i = 0; i < 20; i++)
+        spin(kernel, busy, 2 * MS);
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(stream, 2);
+    on_threads(1, stop_profiler);
+    try_spin(kernel, stream, 0, 1);
+    printf("the capture gave %d\n", cuStreamEndCapture(stream, &graph));
+    printf("%zu nodes\n", graph ? count_nodes(graph) : 0);
+}
+
+static void measure_each_device(void)
+{
+    static CUfunction kernels[MOST_DEVICES];
+    int devices;
+
+    OK(cuDeviceGetCount(&devices));
+    for (int device = 0; device < devices && device < MOST_DEVICES; device++) {
+        open_device(device);
+        if (!kernels[device])
+            kernels[device] = load_kernel("hourly", NULL);
+        spin(kernels[device], NULL, 2 * MS);
+        for (int i = 0; i < 40; i++)
+            spin(kernels[device], NULL, 10 * US);
+        OK(cuCtxSynchronize());
+    }
+    usleep(20000);
+}
+
+/* The same work at the start and after each of so many hours, which need libfast_clock.so. */
+SCENARIO(hours)
+{
+    bool (*fast_forward)(long) = dlsym(RTLD_DEFAULT, "fast_forward");
+
+    open_device(0);
+    measure_each_device();
+    for (long hour = 0; hour < argument_or(24); hour++) {
+        if (!fast_forward || !fast_forward(3600))
+            exit(3);
+        usleep(10000);
+        measure_each_device();
+    }
+}
