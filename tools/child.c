@@ -1,22 +1,105 @@
 #include "child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "witness.h"
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
+static int complain_of(const char *command, int error)
+{
+    return complain(error == ENOENT ? 127 : 126, "cannot run '%s': %s; %s", command,
+                    strerror(error),
+                    error == ENOENT   ? "check its name and PATH"
+                    : error == EACCES ? "check that it is executable, or name its interpreter"
+                                      : "check that it runs without evtrace");
+}
+
+/* The socket brings the variables, each with its NUL, and then one NUL more. It takes errno back.
+ */
+static void become_command(char *const *argv, int socket)
+{
+    FILE *in = fdopen(socket, "r");
+    GPtrArray *environment = g_ptr_array_new();
+    char *variable = NULL;
+
+    for (size_t size = 0; in && getdelim(&variable, &size, '\0', in) > 0;) {
+        g_ptr_array_add(environment, *variable ? g_strdup(variable) : NULL);
+        if (!*variable) {
+            execvpe(argv[0], argv, (char **)environment->pdata);
+            send(socket, &errno, sizeof errno, MSG_NOSIGNAL);
+            break;
+        }
+    }
+    _exit(EXIT_FAILED);
+}
+
+bool child_prepare(struct child *child, char *const *argv)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return !complain_of(argv[0], errno);
+    *child = (struct child){argv, fork(), ends[0]};
+    if (child->pid < 0)
+        return !complain_of(argv[0], errno);
+    if (child->pid == 0) {
+        close(ends[0]);
+        become_command(argv, ends[1]);
+    }
+    close(ends[1]);
+    if (ends[0] == STDERR_FILENO) { /* it was closed, and complaints must not pass for variables */
+        child->socket = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(ends[0]);
+    }
+    signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */
+    return true;
+}
+
+void child_cancel(struct child *child)
+{
+    close(child->socket);
+    waitpid(child->pid, NULL, 0);
+}
+
+static void send_text(int socket, const char *text)
+{
+    ssize_t sent = 0;
+
+    for (size_t left = strlen(text) + 1; left > 0 && sent >= 0; left -= sent, text += sent)
+        sent = send(socket, text, left, MSG_NOSIGNAL);
+}
+
+/* Returns 0, or why the command did not start. */
+static int release(const struct child *child, char *const *environment)
+{
+    int error;
+
+    for (; *environment; environment++)
+        if (**environment)
+            send_text(child->socket, *environment);
+    send_text(child->socket, "");
+    if (recv(child->socket, &error, sizeof error, MSG_WAITALL) != sizeof error)
+        error = 0;
+    close(child->socket);
+    return error;
+}
+
 /* As PID 1 this process also inherits every orphan, which it must reap. */
-static bool reap(pid_t child, int *status)
+static bool reap(pid_t child, struct witness *witness, int *status)
 {
     int raw;
 
     for (pid_t ended; (ended = waitpid(-1, &raw, WNOHANG)) > 0;) {
+        if (ended == witness->pid)
+            witness_ended(witness, raw);
         if (ended == child) {
             *status = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
             return true;
@@ -25,43 +108,37 @@ static bool reap(pid_t child, int *status)
     return false;
 }
 
-/* The terminal signals the whole foreground group, so the command has those already. */
-static void supervise(pid_t child, const sigset_t *signals, int *status)
+/* A terminal signals its whole foreground group, but a hang-up may go to the leader alone. */
+static bool has_reached(pid_t child, struct witness *witness, const siginfo_t *info)
 {
-    siginfo_t info;
+    bool went_to_group = witness_saw(witness, info->si_signo) ||
+                         (info->si_code == SI_KERNEL && info->si_signo != SIGHUP);
 
-    while (!reap(child, status))
-        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-            (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
-            kill(child, info.si_signo);
+    return went_to_group && getpgid(child) == getpgrp();
 }
 
-bool child_run(char *const *argv, int *status)
+bool child_run(struct child *child, char *const *environment, int *status)
 {
+    struct witness witness = {0};
     sigset_t signals, before;
-    posix_spawnattr_t attributes;
-    pid_t child;
+    siginfo_t info;
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     for (size_t i = 0; i < G_N_ELEMENTS(forwarded); i++)
         sigaddset(&signals, forwarded[i]);
-    signal(SIGCHLD, SIG_DFL); /* if it was ignored, there would be no status to wait for */
     sigprocmask(SIG_BLOCK, &signals, &before);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &before);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    witness_start(&witness);
 
-    int error = posix_spawnp(&child, argv[0], NULL, &attributes, argv, environ);
+    int error = release(child, environment);
 
-    posix_spawnattr_destroy(&attributes);
+    while (!reap(child->pid, &witness, status))
+        if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD &&
+            !has_reached(child->pid, &witness, &info))
+            kill(child->pid, info.si_signo);
+    witness_stop(&witness);
     if (error)
-        *status = complain(
-            error == ENOENT ? 127 : 126, "cannot run '%s': %s; %s", argv[0], strerror(error),
-            error == ENOENT ? "check its name and PATH"
-                            : "check that it is executable, or name its interpreter");
-    else
-        supervise(child, &signals, status);
+        *status = complain_of(child->argv[0], error);
     /* What came for the command, and too late, must not end the summary. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         continue;

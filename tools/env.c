@@ -1,4 +1,6 @@
 /* evtrace env */
+#include <unistd.h>
+
 #include "command.h"
 #include "facts.h"
 #include "hooks/interface.h"
@@ -71,12 +73,12 @@ int run_env(char ***argv)
         return status;
 
     /* The folder may exist only where the program will run, which creates it. */
-    const char *given = g_getenv("EVTRACE_OUTPUT");
     bool created;
+    g_autofree char *given = setup_given_folder(getppid(), &created);
     g_autofree char *folder =
-        given && *given ? g_canonicalize_filename(given, NULL) : setup_folder(&created);
+        given ? g_canonicalize_filename(given, NULL) : setup_folder(getppid(), &created);
 
-    if (given && *given)
+    if (given)
         g_setenv("EVTRACE_OUTPUT", folder, TRUE);
     return folder ? put_variables(format) : EXIT_FAILED;
 }

@@ -1,13 +1,16 @@
 /* evtrace record */
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/control.h"
+#include "base/launcher.h"
 #include "child.h"
 #include "command.h"
 #include "export/report.h"
 #include "hooks/interface.h"
+#include "roll.h"
 #include "setup.h"
 
 enum {
@@ -60,7 +63,6 @@ static int summarize(char *folder, const char *command, bool quiet)
     g_autoptr(GError) error = NULL;
     int status = EXIT_DONE;
 
-    signal(SIGPIPE, SIG_IGN); /* a closed stderr must not replace the command's status */
     allow_many_files();
 
     struct evt_recording *recording =
@@ -80,15 +82,19 @@ static int summarize(char *folder, const char *command, bool quiet)
     return status;
 }
 
-/* A name of the user's joins the recordings that share it, as the ranks of a job do. */
-static void note_earlier_traces(char *folder)
+/* A name of the user's joins the recordings that share it. Other ranks may be ahead of this one. */
+static void note_earlier_traces(char *folder, const struct roll *roll)
 {
     const char *run = g_getenv("EVTRACE_RUN");
-    struct evt_recording *earlier = evt_recording_open((char *[]){folder, NULL}, run, NULL);
+    struct evt_recording *earlier =
+        roll && roll->rank ? NULL : evt_recording_open((char *[]){folder, NULL}, run, NULL);
+    bool found = false;
 
     if (!earlier)
         return;
-    if (earlier->traces->len)
+    for (guint i = 0; i < earlier->traces->len; i++)
+        found |= !roll || ((struct evt_trace *)earlier->traces->pdata[i])->process.rank <= 0;
+    if (found)
         complain(EXIT_DONE,
                  "note: %s already holds traces of run %s, which count with these; "
                  "another --run keeps them apart",
@@ -97,26 +103,97 @@ static void note_earlier_traces(char *folder)
 }
 
 /* The control file is there from the beginning, so that `evtrace start` works before CUDA does. */
-static bool run_command(char *const *command, int *status)
+static char *create_control(void)
 {
     struct evt_options options;
-    g_autofree char *began = g_strdup_printf("%" G_GINT64_FORMAT, evt_clock_read(CLOCK_REALTIME));
 
     g_free(evt_options_read(&options, NULL));
 
-    g_autofree char *control =
-        options.choices.paused ? evt_control_path(options.output, options.run) : NULL;
+    char *control = options.choices.paused ? evt_control_path(options.output, options.run) : NULL;
 
     evt_options_clear(&options);
-    g_setenv(EVT_BEGAN_VARIABLE, began, TRUE);
     if (control)
         evt_control_create(control);
+    return control;
+}
 
-    bool ran = child_run(command, status);
+/* Returns the status to exit with. A rank has a `roll`, and exits as its command did. */
+static int trace_command(struct child *child, char *folder, const struct roll *roll, bool quiet)
+{
+    g_autofree char *began = g_strdup_printf("%" G_GINT64_FORMAT, evt_clock_read(CLOCK_REALTIME));
+    g_autofree char *control = create_control();
+    int status;
 
-    if (control)
+    g_setenv(EVT_BEGAN_VARIABLE, began, TRUE);
+
+    bool ran = child_run(child, environ, &status);
+    bool is_last = !roll || roll_leave(roll);
+
+    if (control && is_last)
         unlink(control);
-    return ran;
+    if (!ran || !is_last || (roll && (quiet || !roll_speaks(roll))))
+        return status;
+
+    int own_status = summarize(folder, child->argv[0], quiet);
+
+    return status || roll ? status : own_status;
+}
+
+/* One rank that did not start would stop the whole job. */
+static int run_untraced(struct child *child, char *const *environment, int64_t rank)
+{
+    int status;
+
+    complain(EXIT_DONE, "rank %" PRId64 " runs untraced", rank);
+    child_run(child, environment, &status);
+    return status;
+}
+
+/* Ranks cannot agree on the next free number. */
+static void default_to_job_folder(int64_t rank)
+{
+    const char *given = g_getenv("EVTRACE_OUTPUT");
+    g_autofree char *job = evt_launcher_job(false);
+    g_autofree char *folder = g_strconcat("evtrace-", job, NULL);
+
+    if (given && *given)
+        return;
+    g_setenv("EVTRACE_OUTPUT", folder, TRUE);
+    if (rank == 0)
+        complain(EXIT_DONE, "the ranks record to %s", folder);
+}
+
+static int record(struct child *child, char *const *untraced, bool quiet)
+{
+    struct evt_process_info self;
+    bool named = g_getenv("EVTRACE_RUN") != NULL, created = false;
+    int status = setup_libraries();
+
+    evt_launcher_describe(&self);
+
+    bool is_rank = self.rank >= 0 && self.world_size != 1 && status != EXIT_USAGE;
+
+    if (is_rank)
+        default_to_job_folder(self.rank);
+
+    g_autofree char *folder = status == EXIT_DONE ? setup_folder(child->pid, &created) : NULL;
+    struct roll *roll = is_rank && folder ? roll_join(folder, &self) : NULL;
+
+    if (is_rank && !roll)
+        return run_untraced(child, untraced, self.rank);
+    if (!folder) {
+        child_cancel(child);
+        return status == EXIT_DONE ? EXIT_FAILED : status;
+    }
+    if (named)
+        note_earlier_traces(folder, roll);
+    else if (roll)
+        g_setenv("EVTRACE_RUN", roll->run, TRUE);
+    status = trace_command(child, folder, roll, quiet);
+    g_clear_pointer(&roll, roll_free);
+    if (created)
+        rmdir(folder); /* if it is empty */
+    return status;
 }
 
 int run_record(char ***argv)
@@ -124,36 +201,23 @@ int run_record(char ***argv)
     gboolean quiet = FALSE;
     GOptionEntry quiet_option = {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no summary",
                                  NULL};
-    bool created;
+    g_auto(GStrv) untraced = g_get_environ();
+    struct child child;
 
     if (!setup_parse(
             argv, "-- COMMAND [ARGUMENT...]",
             "Traces a command and its children, one .evt file each, prints a summary on "
             "stderr,\nand exits as the command did. Each option but -q is also a variable: "
-            "EVTRACE_HOOK and so on.",
+            "EVTRACE_HOOK and so on.\nIn -o, %h is the host, %p the command's pid, %n the first "
+            "free number and %q{VAR} a variable.",
             &quiet_option))
         return EXIT_USAGE;
 
-    char *const *command = *argv + 1;
-    bool named = g_getenv("EVTRACE_RUN") != NULL;
-
-    if (!command[0])
+    if (!(*argv)[1])
         return complain(EXIT_USAGE,
                         "no command was given; try 'evtrace record -- python3 train.py'");
-
-    int status = setup_libraries();
-    g_autofree char *folder = status == EXIT_DONE ? setup_folder(&created) : NULL;
-
-    if (!folder)
-        return status == EXIT_DONE ? EXIT_FAILED : status;
-    if (named)
-        note_earlier_traces(folder);
-    if (run_command(command, &status)) {
-        int own_status = summarize(folder, command[0], quiet);
-
-        status = status ? status : own_status;
-    }
-    if (created)
-        rmdir(folder); /* if it is empty */
-    return status;
+    if (!child_prepare(&child, *argv + 1))
+        return EXIT_FAILED;
+    signal(SIGPIPE, SIG_IGN); /* a closed stderr must not replace the command's status */
+    return record(&child, untraced, quiet);
 }

@@ -2,17 +2,19 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "hooks/interface.h"
+#include "pattern.h"
 
 #define INJECTION "CUDA_INJECTION64_PATH"
 #define NVTX_INJECTION "NVTX_INJECTION64_PATH"
 
 const char *const setup_variables[] = {EVT_LIBRARY_VARIABLE, INJECTION, NVTX_INJECTION,
                                        "LD_PRELOAD", NULL};
+
+static bool has_output_flag;
 
 static bool export_values(const struct evt_option *option, char **values)
 {
@@ -32,9 +34,9 @@ bool setup_parse(char ***argv, const char *operands, const char *summary, const 
     while (evt_option_table[count].flag)
         count++;
 
-    g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 2);
-    g_autofree char ***values = g_new0(char **, count + 1);
-    g_autofree gboolean *switches = g_new0(gboolean, count + 1);
+    GOptionEntry *entries = g_new0(GOptionEntry, count + 2);
+    char ***values = g_new0(char **, count + 1);
+    gboolean *switches = g_new0(gboolean, count + 1);
 
     for (size_t i = 0; i < count; i++) {
         const struct evt_option *option = &evt_option_table[i];
@@ -59,10 +61,14 @@ bool setup_parse(char ***argv, const char *operands, const char *summary, const 
     for (size_t i = 0; i < count; i++) {
         if (parsed && values[i])
             parsed = export_values(&evt_option_table[i], values[i]);
+        has_output_flag |= values[i] && entries[i].short_name == 'o';
         if (switches[i])
             g_setenv(evt_option_table[i].variable, "1", TRUE);
         g_strfreev(values[i]);
     }
+    g_free(switches);
+    g_free(values);
+    g_free(entries);
     return parsed;
 }
 
@@ -164,17 +170,6 @@ int setup_libraries(void)
     return status;
 }
 
-static char *create_numbered_folder(void)
-{
-    for (int number = 1;; number++) {
-        char *name = g_strdup_printf("evtrace-%d", number);
-
-        if (mkdir(name, 0777) == 0 || errno != EEXIST)
-            return name;
-        g_free(name);
-    }
-}
-
 /* access() says yes to root even where no file can be made. */
 static bool is_writable(const char *folder)
 {
@@ -188,13 +183,24 @@ static bool is_writable(const char *folder)
     return true;
 }
 
-char *setup_folder(bool *created)
+/* Only a flag holds a pattern: the variable passes the result on to other processes. */
+char *setup_given_folder(pid_t target, bool *created)
 {
     const char *given = g_getenv("EVTRACE_OUTPUT");
 
-    *created = !given || !*given;
+    *created = false;
+    if (!given || !*given)
+        return NULL;
+    return has_output_flag ? pattern_expand(given, target, created) : g_strdup(given);
+}
 
-    g_autofree char *folder = *created ? create_numbered_folder() : g_strdup(given);
+char *setup_folder(pid_t target, bool *created)
+{
+    g_autofree char *folder = setup_given_folder(target, created);
+
+    if (!folder)
+        folder = pattern_expand("evtrace-%n", target, created);
+
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
 
     if (g_mkdir_with_parents(absolute, 0777) != 0 || !is_writable(absolute)) {

@@ -167,20 +167,27 @@ int64_t evt_recording_gpu(const struct evt_recording *recording, const struct ev
                : ordinal;
 }
 
-/* Totals that lack a rank must say so. */
-static void note_missing_ranks(struct evt_recording *recording)
+/* Totals that lack a rank, or hold one twice, must say so. */
+static void note_odd_ranks(struct evt_recording *recording)
 {
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
-    int64_t world_size = 0, first_missing = 0;
+    int64_t world_size = 0, first_missing = 0, repeated = -1;
 
     for (guint i = 0; i < recording->traces->len; i++) {
         const struct evt_trace *trace = recording->traces->pdata[i];
 
         if (trace->process.rank >= 0) {
-            g_hash_table_add(ranks, GSIZE_TO_POINTER(trace->process.rank));
+            if (!g_hash_table_add(ranks, GSIZE_TO_POINTER(trace->process.rank)) && repeated < 0)
+                repeated = trace->process.rank;
             world_size = MAX(world_size, trace->process.world_size);
         }
     }
+    if (repeated >= 0)
+        g_ptr_array_add(recording->notes,
+                        g_strdup_printf("rank %" PRId64 " has several processes, as after a "
+                                        "restart, and they count together; name .evt files to "
+                                        "read only some",
+                                        repeated));
     while (g_hash_table_contains(ranks, GSIZE_TO_POINTER(first_missing)))
         first_missing++;
     if (first_missing < world_size)
@@ -219,7 +226,7 @@ struct evt_recording *evt_recording_open(char *const *paths, const char *run, GE
         recording->origin_unix_ns =
             ((struct evt_trace *)recording->traces->pdata[i])->process.start_unix_ns;
     number_gpus(recording);
-    note_missing_ranks(recording);
+    note_odd_ranks(recording);
     return recording;
 }
 

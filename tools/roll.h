@@ -1,0 +1,28 @@
+/* How the `evtrace record`s of a job's ranks agree on a run, and on who prints its summary. They
+ * sign in and out with empty files in a hidden folder beside the traces, and need no locks. */
+#ifndef EVT_TOOLS_ROLL_H
+#define EVT_TOOLS_ROLL_H
+
+#include "base/model.h"
+
+struct roll {
+    char *run; /* the job's name, and from its second attempt on that number */
+    char *path;
+    int64_t rank;
+    int64_t world_size;
+    int64_t joined_ns;
+};
+
+/* Joins the job's newest attempt in `folder`, or begins the next one if this rank was in that.
+ * NULL after a complaint. */
+struct roll *roll_join(const char *folder, const struct evt_process_info *self);
+
+/* Signs out. True if no rank that has signed in still runs. */
+bool roll_leave(const struct roll *roll);
+
+/* True for one rank: the last to leave the folder that rank 0 is in. */
+bool roll_speaks(const struct roll *roll);
+
+void roll_free(struct roll *roll);
+
+#endif

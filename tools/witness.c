@@ -1,0 +1,90 @@
+#include "witness.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Slurm and systemd signal a job's processes one by one. */
+#define SENDING_TIME (30 * EVT_MS)
+#define MEMORY (500 * EVT_MS)
+
+/* It is `cat` on an empty pipe, which ends with this process however that ends. A copy of this
+ * process would also be hit by `pkill evtrace`, and the command would then get nothing. */
+void witness_start(struct witness *witness)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all, blocked;
+    int ends[2];
+
+    witness->pid = 0;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    sigfillset(&all);
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGQUIT); /* it would dump core */
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    witness->lifeline = ends[1];
+    if (posix_spawn(&witness->pid, "/bin/cat", &actions, &attributes, (char *[]){"cat", NULL},
+                    (char *[]){NULL}) != 0) {
+        witness->pid = 0;
+        close(ends[1]);
+    }
+    close(ends[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+}
+
+static void note_end(struct witness *witness, int raw_status)
+{
+    witness->pid = 0;
+    if (WIFSIGNALED(raw_status)) {
+        witness->died_of = WTERMSIG(raw_status);
+        witness->died_ns = evt_now();
+    }
+}
+
+/* A signal that has been sent kills it before it can see the end of its pipe. */
+void witness_stop(struct witness *witness)
+{
+    int raw_status = 0;
+
+    if (!witness->pid)
+        return;
+    close(witness->lifeline);
+    kill(witness->pid, SIGCONT);
+    waitpid(witness->pid, &raw_status, 0);
+    note_end(witness, raw_status);
+}
+
+void witness_ended(struct witness *witness, int raw_status)
+{
+    close(witness->lifeline);
+    note_end(witness, raw_status);
+    if (WIFSIGNALED(raw_status))
+        witness_start(witness);
+}
+
+bool witness_saw(struct witness *witness, int number)
+{
+    int64_t asked_ns = evt_now();
+
+    evt_sleep(SENDING_TIME);
+    witness_stop(witness);
+    witness_start(witness);
+
+    bool saw = witness->died_of == number && witness->died_ns > asked_ns - MEMORY;
+
+    witness->died_of = 0;
+    return saw;
+}
