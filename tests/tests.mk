@@ -58,15 +58,21 @@ $(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c tests/programs/
 	$(call say,LD)
 	$(Q)$(LINK_PROGRAM) $(cunit_LIBS)
 
+# .ci/fuzz builds this, with clang.
+$(T)/fuzz: $(call objects,tests/fuzz/*.c) $(filter-out %/main.o,$(COMMAND)) $(INTERNAL)
+	$(call say,LD)
+	$(Q)$(LINK) -fsanitize=fuzzer -o $@ $^ $(COMMAND_LIBS) $(LIBS)
+
 # What tests the loader's behaviour is built plainly, whatever the rest is built with.
 PLAIN = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread -O0
 LOADER := $(addprefix $(T)/,scopes libscopes.so libinterposer.so libpreload-O0.so liballocator.so \
-	libfast_clock.so)
+	libfast_clock.so libbad_disk.so)
 
 $(T)/scopes $(T)/libscopes.so: tests/loader/scopes.c
 $(T)/libinterposer.so: tests/loader/interposer.c
 $(T)/liballocator.so: tests/loader/allocator.c
 $(T)/libfast_clock.so: tests/loader/fast_clock.c
+$(T)/libbad_disk.so: tests/loader/bad_disk.c
 $(T)/libpreload-O0.so: $(wildcard src/preload/*.c) $(PRELOAD)
 $(LOADER):
 	$(call say,LD)

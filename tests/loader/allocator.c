@@ -56,12 +56,12 @@ EXPORT int posix_memalign(void **memory, size_t alignment, size_t size)
 
 EXPORT void *malloc(size_t size)
 {
-    return memalign(0, size);
+    return memalign(1, size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : memalign(0, size);
+    void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : memalign(1, size);
 
     return memory ? memset(memory, 0, size) : NULL;
 }
@@ -84,7 +84,7 @@ EXPORT size_t malloc_usable_size(void *memory)
 EXPORT void *realloc(void *memory, size_t size)
 {
     size_t old_size = malloc_usable_size(memory);
-    void *moved = memalign(0, size);
+    void *moved = memalign(1, size);
 
     if (moved && memory) {
         memcpy(moved, memory, old_size < size ? old_size : size);

@@ -10,7 +10,7 @@
 #define US INT64_C(1000)
 #define MS INT64_C(1000000)
 #define MIB ((size_t)1 << 20)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define COUNT(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 
 /* Ends the program with status 3 unless the call succeeds. */
 #define OK(call) check_success((call), #call, __FILE__, __LINE__)

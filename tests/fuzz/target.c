@@ -1,0 +1,46 @@
+/* A libFuzzer target: each input is a trace file, which one of the commands below reads. The minor
+ * version in its header chooses the command, since the reader ignores that. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "../../tools/command.h"
+#include "fuzz.h"
+
+static const struct {
+    int (*run)(char ***argv);
+    const char *words;
+} commands[] = {
+    {run_info, "info --json"},
+    {run_report, "report"},
+    {run_report, "report --format json"},
+    {run_export, "export --format csv -o -"},
+    {run_export, "export --format csv --raw --mangled -o -"},
+    {run_export, "export --format chrome -o -"},
+    {run_export, "export --format perfetto -o -"},
+    {run_export, "export --format stepstats -o -"},
+    {run_export, "export --format sqlite -o out.sqlite"},
+    {run_export, "export --format xspace -o xspace"},
+    {run_export, "export --format mindspore -o mindspore"},
+};
+
+static size_t choose_command(const uint8_t *data, size_t size)
+{
+    size_t at = offsetof(struct evt_file_header, minor);
+
+    return size > at ? data[at] % G_N_ELEMENTS(commands) : 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    size_t chosen = choose_command(data, size);
+    int fd = memfd_create("trace", MFD_CLOEXEC);
+    g_autofree char *line = g_strdup_printf("%s /proc/self/fd/%d", commands[chosen].words, fd);
+    g_auto(GStrv) words = g_strsplit(line, " ", -1);
+
+    /* No trace may pass for bad usage, and a line above must not go stale unnoticed. */
+    if (write(fd, data, size) != (ssize_t)size || commands[chosen].run(&words) == EXIT_USAGE)
+        abort();
+    close(fd);
+    return 0;
+}
