@@ -10,7 +10,8 @@ class Lifetimes(Case):
     def test_reused_handles_lose_and_merge_nothing(self):
         trace = self.record_unharmed("reuse")
         rows = trace.rows
-        names = "module_0 module_1 module_2 released_0 released_1 reset_0 kept_0 kept_1 created_0 created_1"
+        names = """module_0 module_1 module_2 released_0 released_1 reset_0 kept_0 kept_1
+            created_0 created_1"""
         self.assertEqual(trace.names, names.split())
         self.assertEqual([row["stream"] for row in rows], [1, 2, 3, 4, 5, 6, 7, 7, 8, 9])
         self.assertEqual([row["context"] for row in rows], [1, 1, 1, 1, 2, 3, 4, 4, 5, 6])

@@ -31,14 +31,29 @@ long sim_setting(const char *variable, long otherwise)
     return text ? strtol(text, NULL, 10) : otherwise;
 }
 
+/* ThreadSanitizer must not see the lock: it would take any two threads that call the driver for
+ * synchronized, and miss the races between them. */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreSyncBegin(const char *file, int line);
+void AnnotateIgnoreSyncEnd(const char *file, int line);
+void AnnotateIgnoreWritesBegin(const char *file, int line); /* and reads */
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#define HIDE(edge) \
+    (AnnotateIgnoreSync##edge(__FILE__, __LINE__), AnnotateIgnoreWrites##edge(__FILE__, __LINE__))
+#else
+#define HIDE(edge) (void)0
+#endif
+
 void sim_lock(void)
 {
+    HIDE(Begin);
     pthread_mutex_lock(&lock);
 }
 
 void sim_unlock(void)
 {
     pthread_mutex_unlock(&lock);
+    HIDE(End);
 }
 
 void sim_spend(int64_t ns)
