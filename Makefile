@@ -3,6 +3,7 @@
 # make check    run the tests; those that need a GPU are skipped without one
 # make bench    accuracy and overhead beside the activity API, on a GPU
 # make lint     the formatters, linters and type checkers
+# make install  into PREFIX; also uninstall, dist, and portable for a glibc 2.17 tarball
 # make deps     put every dependency into .deps/, to copy to an offline machine
 #
 # V=1 shows commands. CUDA_HOME names a toolkit. SANITIZE=address,undefined, WERROR=1 and
@@ -38,7 +39,7 @@ LIBS = $(glib_LIBS) $(zlib_LIBS) $(iberty_LIBS) -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 IN_PROCESS := $(call objects,$(foreach d,api session base driver core hooks recorder graph calibrate \
-	collector trace analysis,src/$(d)/*.c) src/*.c)
+	collector trace analysis,src/$(d)/*.c))
 READING := $(call objects,src/export/*.c src/report/*.c)
 PRELOAD := $(call objects,src/preload/*.c)
 COMMAND := $(call objects,tools/*.c)
@@ -53,7 +54,7 @@ all: $(PRODUCT)
 # What the command alone needs: COMMAND_DEPS for mk/deps.sh, and COMMAND_LIBS.
 -include mk/command.mk
 
-ifneq ($(filter-out clean deps,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out clean deps uninstall dist,$(or $(MAKECMDGOALS),all)),)
 # Looked for anew on every run, since build/ and .deps/ travel between machines.
 FOUND := $(shell mkdir -p $(BUILD) && CC='$(CC)' CUDA_HOME='$(CUDA_HOME)' SHARED_GLIB='$(SHARED_GLIB)' \
 	mk/deps.sh glib zlib iberty cuda $(COMMAND_DEPS) \
@@ -99,7 +100,7 @@ $(BUILD)/lib/libevtrace.so: $(BUILD)/lib/libevtrace.so.1
 # One object with GLib inside and only evtrace_* global, so that it clashes with nothing.
 $(BUILD)/lib/libevtrace.a: $(IN_PROCESS)
 	$(call say,AR)
-	$(Q)$(CC) -r -nostdlib -fno-lto -Wl,--gc-sections -Wl,-u,evtrace_version -Wl,--gc-keep-exported \
+	$(Q)$(CC) -r -nostdlib -fno-lto -Wl,--gc-sections -Wl,-e,evtrace_version -Wl,--gc-keep-exported \
 		-o $(BUILD)/obj/evtrace.o $^ $(filter %.a,$(LIBS))
 	$(Q)$(OBJCOPY) -w -R '.gnu.lto_*' -R '.gnu.debuglto_*' --keep-global-symbol='evtrace_*' $(BUILD)/obj/evtrace.o
 	$(Q)rm -f $@ && $(AR) qcs $@ $(BUILD)/obj/evtrace.o

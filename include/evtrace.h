@@ -243,10 +243,8 @@ int evtrace_operator_end(void);
  */
 int evtrace_step(void);
 
-/* Names the calling thread. */
+/* Name the calling thread, and a stream's handle, in at most 127 bytes and for all sessions. */
 int evtrace_name_thread(const char *name);
-
-/* Names a stream, until it is destroyed. Call it again in each session. */
 int evtrace_name_stream(void *stream, const char *name);
 
 /* ---- Work calls, for a runtime that can use neither CUPTI nor LD_PRELOAD. They do nothing unless

@@ -1,7 +1,7 @@
 # `make lint`, and `make format` to mend what the formatters find.
 
 C_FILES := $(shell find include src tools tests bench examples -name '*.[ch]' -o -name '*.cu')
-SHELL_FILES := .ci/run $(wildcard mk/*.sh examples/*.sh tools/*.sh)
+SHELL_FILES := $(wildcard .ci/* mk/*.sh packaging/*.sh tests/*/*.sh examples/*.sh tools/*.sh)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy

@@ -90,4 +90,5 @@ void facts_bias(struct facts *facts, const struct evt_bias *bias)
     facts_number(facts, "idle_pair_ns", bias->idle_pair);
     facts_number(facts, "idle_shared_ns", bias->idle_shared);
     facts_number(facts, "round_trip_ns", bias->round_trip);
+    facts_number(facts, "graph_node_ns", bias->graph_node);
 }

@@ -1,5 +1,7 @@
 /* evtrace info */
 #include "analysis/summary.h"
+#include "base/demangle.h"
+#include "base/trouble.h"
 #include "command.h"
 #include "facts.h"
 #include "output.h"
@@ -20,6 +22,88 @@ static void put_context(struct facts *facts, const struct evt_trace *trace,
     }
     facts_bias(facts, &context->bias);
     facts_close(facts, '}');
+}
+
+static void put_suspect(struct facts *facts, const struct evt_suspect *suspect)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (suspect->trouble == EVT_TROUBLE_MAYBE_FAULT) {
+        g_string_printf(text, "candidate for %s: ", suspect->error);
+        evt_append_suspect(text, suspect);
+    } else {
+        evt_append_hang(text, suspect);
+    }
+    facts_text(facts, NULL, text->str);
+}
+
+static void put_trouble(struct facts *facts, const struct evt_trace *trace)
+{
+    const struct evt_heartbeat *beat = &trace->heartbeat;
+    g_autoptr(GPtrArray) suspects = evt_trace_list(trace, EVT_RECORD_SUSPECT);
+    g_autofree char *last_launch = evt_demangle(beat->last_launch);
+
+    facts_open(facts, "heartbeat", '{');
+    facts_number(facts, "after_ns", MAX(beat->now_ns - trace->process.start_ns, 0));
+    facts_number(facts, "launches", beat->launches);
+    facts_text(facts, "last_launch", last_launch);
+    facts_text(facts, "open_calls", beat->open_calls);
+    facts_text(facts, "open_ranges", beat->open_ranges);
+    facts_close(facts, '}');
+    facts_open(facts, "suspects", '[');
+    for (guint i = 0; i < suspects->len; i++)
+        put_suspect(facts, suspects->pdata[i]);
+    facts_close(facts, ']');
+}
+
+static void put_part(struct facts *facts, const struct evt_trace *trace,
+                     const struct evt_graph_part *part)
+{
+    const struct evt_kernel_info *kernel = evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
+    g_autofree char *name = evt_demangle(kernel ? kernel->name : "");
+
+    facts_open(facts, NULL, '{');
+    facts_text(facts, "name", name);
+    facts_number(facts, "count", part->count);
+    facts_close(facts, '}');
+}
+
+static int64_t graph_of(const void *part)
+{
+    return (*(struct evt_graph_part *const *)part)->graph;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    return (graph_of(left) > graph_of(right)) - (graph_of(left) < graph_of(right));
+}
+
+static void put_graphs(struct facts *facts, const struct evt_trace *trace)
+{
+    g_autoptr(GPtrArray) graphs = evt_trace_list(trace, EVT_RECORD_GRAPH);
+    g_autoptr(GPtrArray) parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
+    guint next = 0;
+
+    g_ptr_array_sort(parts, compare_parts);
+    facts_open(facts, "executable_graphs", '[');
+    for (guint i = 0; i < graphs->len; i++) {
+        const struct evt_graph_info *graph = graphs->pdata[i];
+
+        facts_open(facts, NULL, '{');
+        facts_number(facts, "id", graph->id);
+        facts_number(facts, "kernels", graph->kernels);
+        facts_number(facts, "copies", graph->copies);
+        facts_number(facts, "memsets", graph->memsets);
+        facts_number(facts, "others", graph->others);
+        facts_text(facts, "reason", graph->reason);
+        facts_open(facts, "contents", '[');
+        for (; next < parts->len && graph_of(&parts->pdata[next]) <= graph->id; next++)
+            if (graph_of(&parts->pdata[next]) == graph->id)
+                put_part(facts, trace, parts->pdata[next]);
+        facts_close(facts, ']');
+        facts_close(facts, '}');
+    }
+    facts_close(facts, ']');
 }
 
 static void put_process(struct facts *facts, const struct evt_trace *trace)
@@ -44,6 +128,8 @@ static void put_process(struct facts *facts, const struct evt_trace *trace)
     for (guint i = 0; i < contexts->len; i++)
         put_context(facts, trace, contexts->pdata[i]);
     facts_close(facts, ']');
+    put_graphs(facts, trace);
+    put_trouble(facts, trace);
     facts_close(facts, '}');
 }
 
@@ -79,6 +165,7 @@ static void put_info(struct facts *facts, const struct evt_summary *summary)
     facts_number(facts, "captured", summary->counts.captured);
     facts_number(facts, "filtered", summary->counts.filtered);
     facts_number(facts, "dropped", summary->counts.dropped);
+    facts_texts(facts, "findings", summary->findings);
     facts_texts(facts, "warnings", summary->warnings);
     facts_open(facts, "processes", '[');
     for (guint i = 0; i < recording->traces->len; i++)

@@ -7,6 +7,7 @@
 
 enum {
     SHORTEST_NS = 600, /* what the activity API gives an empty kernel */
+    USUAL_STAMPS_NS = 1000,
     PEERS = 5,
     MOST_SHAPES = 1 << 16,
 };
@@ -188,11 +189,27 @@ static int64_t correct_copy(struct evt_corrector *corrector, struct evt_measured
     return upper_bound(op, op->stop_gpu - op->start_gpu);
 }
 
+/* A node lies between two stamps, with the same delay on either side. A copy can run on another
+ * engine, and crossing over to it takes longer. */
+static int64_t correct_node(struct evt_measured *measured)
+{
+    struct evt_op *op = measured->op;
+    int64_t stamps = measured->bias->graph_node ? measured->bias->graph_node : USUAL_STAMPS_NS;
+    int64_t duration = op->stop_gpu - op->start_gpu - stamps;
+
+    if (!measured->bias->graph_node)
+        op->flags |= EVT_FLAG_UNCALIBRATED;
+    measured->stop_ns -= CLAMP(duration + stamps - SHORTEST_NS, 0, stamps) / 2;
+    return op->kind == EVT_KIND_MEMCPY ? upper_bound(op, duration) : duration;
+}
+
 static int64_t correct(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
     int64_t between = op->stop_gpu - op->start_gpu - measured->bias->queued_pair;
 
+    if (op->flags & EVT_FLAG_NODE)
+        return correct_node(measured);
     if (op->flags & EVT_FLAG_SYNCHRONOUS)
         return upper_bound(op, between);
     if (op->kind == EVT_KIND_KERNEL ||

@@ -1,20 +1,28 @@
 #include "analysis/merge.h"
 
-#define HAVE_DECL_BASENAME 1
-#include <fibheap.h>
-
 struct evt_merge {
     GHashTable *queues; /* a GQueue of items for each stream that has any */
-    fibheap_t heads;    /* those queues, by the start of their first item */
+    GSequence *heads;   /* those queues, by the start of their first item */
     size_t size;
 };
+
+static int compare_heads(const void *left, const void *right, void *unused)
+{
+    const struct evt_item *a = ((const GQueue *)left)->head->data;
+    const struct evt_item *b = ((const GQueue *)right)->head->data;
+
+    (void)unused;
+    if (a->start_ns != b->start_ns)
+        return a->start_ns < b->start_ns ? -1 : 1;
+    return (a->op.stream > b->op.stream) - (a->op.stream < b->op.stream);
+}
 
 struct evt_merge *evt_merge_new(void)
 {
     struct evt_merge *merge = g_new0(struct evt_merge, 1);
 
     merge->queues = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
-    merge->heads = fibheap_new();
+    merge->heads = g_sequence_new(NULL);
     return merge;
 }
 
@@ -24,7 +32,7 @@ void evt_merge_free(struct evt_merge *merge)
 
     while (evt_merge_pop(merge, &item))
         evt_range_unref(item.range);
-    fibheap_delete(merge->heads);
+    g_sequence_free(merge->heads);
     g_hash_table_unref(merge->queues);
     g_free(merge);
 }
@@ -38,10 +46,11 @@ void evt_merge_push(struct evt_merge *merge, const struct evt_item *item)
     if (!queue) {
         queue = g_queue_new();
         g_hash_table_insert(merge->queues, stream, queue);
-        fibheap_insert(merge->heads, item->start_ns, queue);
     }
     *copy = *item;
     g_queue_push_tail(queue, copy);
+    if (queue->length == 1)
+        g_sequence_insert_sorted(merge->heads, queue, compare_heads, NULL);
     merge->size++;
 }
 
@@ -52,19 +61,20 @@ size_t evt_merge_size(const struct evt_merge *merge)
 
 bool evt_merge_pop(struct evt_merge *merge, struct evt_item *item)
 {
-    GQueue *queue = fibheap_extract_min(merge->heads);
-
-    if (!queue)
+    if (merge->size == 0)
         return false;
 
+    GSequenceIter *head = g_sequence_get_begin_iter(merge->heads);
+    GQueue *queue = g_sequence_get(head);
     g_autofree struct evt_item *first = g_queue_pop_head(queue);
-    const struct evt_item *second = g_queue_peek_head(queue);
 
     *item = *first;
     merge->size--;
-    if (second)
-        fibheap_insert(merge->heads, second->start_ns, queue);
-    else
+    if (queue->length > 0) {
+        g_sequence_sort_changed(head, compare_heads, NULL);
+    } else {
+        g_sequence_remove(head);
         g_hash_table_remove(merge->queues, GUINT_TO_POINTER(item->op.stream));
+    }
     return true;
 }

@@ -66,6 +66,7 @@ enum evt_flag {
     EVT_FLAG_BASELINE = 1 << 16,    /* a memory event from outside the recording window */
     EVT_FLAG_TENSOR = 1 << 17,      /* a memory event of a runtime's own allocator */
     EVT_FLAG_IMPLICIT = 1 << 18,    /* freed by the end of its context */
+    EVT_FLAG_OMITTED = 1 << 23,     /* only watched for hangs and faults, and never written */
     /* Set by the analysis, and never stored. */
     EVT_FLAG_UPPER_BOUND = 1 << 24,
     EVT_FLAG_UNCALIBRATED = 1 << 25,
@@ -222,7 +223,8 @@ struct evt_graph_part {
 enum evt_trouble {
     EVT_TROUBLE_STUCK = 1,   /* this operation has not ended */
     EVT_TROUBLE_MAYBE_STUCK, /* its stream has not moved, and it was not timed */
-    EVT_TROUBLE_RECOVERED,   /* either of those, but it ended later */
+    EVT_TROUBLE_WAITING,     /* it has not started: its stream waits for something else */
+    EVT_TROUBLE_RECOVERED,   /* any of those, but it ended later */
     EVT_TROUBLE_MAYBE_FAULT, /* not known to have ended when its context failed */
 };
 

@@ -1,6 +1,10 @@
 #include "base/thread.h"
 
+#include <linux/futex.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -26,6 +30,20 @@ bool evt_lock_within(pthread_mutex_t *mutex, int64_t timeout_ns)
         return true;
     struct timespec deadline = evt_timespec(evt_clock_read(CLOCK_REALTIME) + timeout_ns);
     return pthread_mutex_timedlock(mutex, &deadline) == 0;
+}
+
+void evt_bell_ring(struct evt_bell *bell)
+{
+    if (!atomic_exchange(&bell->rung, 1))
+        syscall(SYS_futex, &bell->rung, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+void evt_bell_wait(struct evt_bell *bell, int64_t timeout_ns)
+{
+    struct timespec timeout = evt_timespec(timeout_ns);
+
+    syscall(SYS_futex, &bell->rung, FUTEX_WAIT_PRIVATE, 0, &timeout, NULL, 0);
+    bell->rung = 0;
 }
 
 bool evt_poll_until(bool (*done)(void *), void *argument, int64_t deadline_ns)

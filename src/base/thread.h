@@ -13,6 +13,14 @@ bool evt_thread_spawn(const char *name, void *(*run)(void *), void *argument);
 /* Locks `mutex`, or gives up after `timeout_ns` and returns false. */
 bool evt_lock_within(pthread_mutex_t *mutex, int64_t timeout_ns);
 
+/* Ends one thread's sleep early. Starts out zeroed. */
+struct evt_bell {
+    _Atomic uint32_t rung;
+};
+
+void evt_bell_ring(struct evt_bell *bell);
+void evt_bell_wait(struct evt_bell *bell, int64_t timeout_ns);
+
 /* Polls `done` until it holds or the host clock passes `deadline_ns`. Async-signal-safe. */
 bool evt_poll_until(bool (*done)(void *), void *argument, int64_t deadline_ns);
 

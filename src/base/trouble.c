@@ -36,16 +36,27 @@ void evt_append_suspect(GString *text, const struct evt_suspect *suspect)
         append_cut(g_string_append(text, ", in "), suspect->annotation);
 }
 
+static const char *opening_of(int64_t trouble)
+{
+    switch (trouble) {
+    case EVT_TROUBLE_STUCK:
+        return "stuck: ";
+    case EVT_TROUBLE_MAYBE_STUCK:
+        return "may be stuck (not timed): ";
+    case EVT_TROUBLE_WAITING:
+        return "stuck behind a wait of its stream: ";
+    default:
+        return "was stuck, and went on: ";
+    }
+}
+
 void evt_append_hang(GString *text, const struct evt_suspect *suspect)
 {
     char age[G_ASCII_DTOSTR_BUF_SIZE];
 
     g_ascii_formatd(age, sizeof age, "%.1f",
                     ((double)suspect->seen_ns - (double)suspect->launched_ns) / 1e9);
-    g_string_append(text, suspect->trouble == EVT_TROUBLE_STUCK ? "stuck: "
-                          : suspect->trouble == EVT_TROUBLE_MAYBE_STUCK
-                              ? "may be stuck (not timed): "
-                              : "was stuck, and went on: ");
+    g_string_append(text, opening_of(suspect->trouble));
     evt_append_suspect(text, suspect);
     g_string_append_printf(text, ", unfinished %s s after its launch", age);
 }

@@ -2,6 +2,8 @@
 #ifndef EVT_BASE_WARN_H
 #define EVT_BASE_WARN_H
 
+#include "evtrace.h"
+
 enum evt_warning {
     EVT_WARN_START,
     EVT_WARN_HOOK,
@@ -13,13 +15,23 @@ enum evt_warning {
     EVT_WARN_FAULT,
     EVT_WARN_UNFINISHED,
     EVT_WARN_WRITE,
+    EVT_WARN_FULL,
+    EVT_WARN_API,
+    EVT_WARN_MEMORY,
+    EVT_WARN_GRAPH,
+    EVT_WARN_NO_WINDOW,
     EVT_WARN_COUNT
 };
 
 /* Only the first warning of each code counts. Thread-safe; keeps errno. */
 void evt_warn(enum evt_warning code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* The text given for `code`, or NULL. It lasts as long as the process. */
+/* The text given for `code`, or NULL. It lasts until the warnings are forgotten. */
 const char *evt_warning_text(enum evt_warning code);
+void evt_warnings_forget(void);
+
+/* One line to stderr or to the program's log, every time, and not for the trace. */
+void evt_say(const char *text);
+void evt_say_to(evtrace_log_function *log, void *data);
 
 #endif

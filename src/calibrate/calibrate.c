@@ -9,7 +9,8 @@
 #include "core/state.h"
 
 enum {
-    MOST_DEVICES = 256
+    MOST_DEVICES = 256,
+    MOST_TRIES = 3, /* on one device: each leaves a module behind */
 };
 
 /* As measured on an H200. */
@@ -23,6 +24,7 @@ const struct evt_bias evt_default_bias = {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct evt_bias known[MOST_DEVICES];
+static atomic_uint tries[MOST_DEVICES];
 
 /* Reference-counted: the measuring thread may outlast the wait for it. */
 struct job {
@@ -48,7 +50,7 @@ static void *run_job(void *pointer)
     evt_self.role = EVT_THREAD_CALIBRATING;
     pthread_mutex_lock(&context->gate);
     if (context->state != EVT_CONTEXT_DEAD && evt_cuda_enter(&scope, context->handle)) {
-        job->failure = evt_measure_bias(&context->clock, &job->bias);
+        job->failure = evt_measure_bias(context, &job->bias);
         evt_cuda_leave(&scope);
     }
     pthread_mutex_unlock(&context->gate);
@@ -66,6 +68,8 @@ static const char *measure(struct evt_context *context, struct evt_bias *bias)
 {
     if (evt_state.captures > 0)
         return "a graph capture is open";
+    if (tries[context->info.device % MOST_DEVICES]++ >= MOST_TRIES)
+        return "it has failed before";
 
     struct job *job = g_atomic_rc_box_new0(struct job);
     const char *failure = "it took too long";
@@ -91,11 +95,14 @@ struct evt_bias evt_calibrate(struct evt_context *context)
     pthread_mutex_lock(&lock);
     struct evt_bias bias = *kept;
     pthread_mutex_unlock(&lock);
-    if (bias.measured)
+    if (bias.measured && (bias.graph_node || !context->stamper))
         return bias;
 
+    struct evt_bias before = bias;
     const char *failure = measure(context, &bias);
 
+    if (failure && before.measured)
+        return before;
     if (failure) {
         evt_warn(EVT_WARN_CALIBRATION,
                  "could not calibrate GPU %d (%s); default constants are used, and short "

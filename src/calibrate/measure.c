@@ -4,10 +4,13 @@
 #include "base/median.h"
 #include "core/self.h"
 
+#include <glib.h>
+
 enum {
     TRIALS = 32,
     ATTEMPTS = 3,
     SPIN_NS = 8000, /* outlasts the host's call that records the stop event */
+    NODE_SPIN_NS = 3000,
     /* A kernel also runs before its first look at the timer and after its last. Measured against
      * the activity API, which is the only way to see it. */
     KERNEL_EDGES_NS = 600,
@@ -45,6 +48,7 @@ _Static_assert(TRIALS == 32, "the length of evtrace_spans");
 /* After an error, every step does nothing. */
 struct bench {
     struct evt_gpu_clock *clock;
+    struct evt_stamper *stamper;
     CUresult error;
     bool noisy;
     CUfunction spin;
@@ -186,6 +190,65 @@ static int64_t measure_idle(struct bench *bench, bool shared)
     return typical(bench, latency);
 }
 
+static void add_link(struct bench *bench, CUgraph graph, const struct evt_stamps *stamps, int trial,
+                     CUgraphNode *last)
+{
+    int64_t ns = NODE_SPIN_NS;
+    CUdeviceptr out = bench->spans + (unsigned)trial * sizeof(int64_t);
+    struct evt_kernel_node spin = {.function = bench->spin,
+                                   .grid = {1, 1, 1},
+                                   .block = {1, 1, 1},
+                                   .parameters = (void *[]){&ns, &out}};
+    CUgraphNode node = NULL;
+
+    STEP(bench, evt_cuda.add_kernel_node(&node, graph, last, 1, &spin));
+    STEP(bench, evt_stamps_add_node(stamps, (uint32_t)trial + 1, graph, last));
+    STEP(bench, evt_cuda.add_edges(graph, &node, last, 1));
+}
+
+/* A chain of spins with a stamp on either side of each, as a program's graph gets them. */
+static int64_t measure_stamps(struct bench *bench, const struct evt_stamps *stamps)
+{
+    int64_t times[TRIALS + 1] = {0}, excess[TRIALS] = {0};
+    CUstream stream = bench->clock->stream;
+    CUgraph graph = NULL;
+    CUgraphExec exec = NULL;
+    CUgraphNode last = NULL;
+
+    STEP(bench, evt_cuda.graph_create(&graph, 0));
+    STEP(bench, evt_stamps_add_node(stamps, 0, graph, &last));
+    for (int i = 0; i < TRIALS; i++)
+        add_link(bench, graph, stamps, i, &last);
+    STEP(bench, evt_cuda.instantiate(&exec, graph, 0));
+    for (int replay = 0; replay < 2; replay++) /* the first one uploads it */
+        STEP(bench, evt_cuda.exec_launch(exec, stream));
+    record(bench, bench->stops[TRIALS - 1]);
+    read_durations(bench, excess);
+    STEP(bench, evt_cuda.copy_to_host(times, stamps->address, sizeof times, stream));
+    if (exec)
+        evt_cuda.exec_destroy(exec);
+    if (graph)
+        evt_cuda.graph_destroy(graph);
+    for (int i = 0; i < TRIALS; i++)
+        excess[i] = times[i + 1] - times[i] - excess[i];
+    return typical(bench, excess);
+}
+
+/* Its failure leaves the other constants good. */
+static int64_t measure_graph_node(struct bench bench)
+{
+    struct evt_stamps *stamps = evt_stamps_new(bench.stamper, TRIALS + 1, false);
+
+    if (!stamps)
+        return 0;
+
+    int64_t excess = measure_stamps(&bench, stamps);
+
+    stamps->lost = bench.error != CUDA_SUCCESS;
+    evt_stamps_unref(stamps);
+    return bench.error || bench.noisy ? 0 : MAX(excess, 1);
+}
+
 static void set_up(struct bench *bench)
 {
     CUmodule module = NULL;
@@ -224,14 +287,16 @@ static void measure_all(struct bench *bench, int64_t plug_ns, struct evt_bias *b
     }
 }
 
-const char *evt_measure_bias(struct evt_gpu_clock *clock, struct evt_bias *bias)
+const char *evt_measure_bias(struct evt_context *context, struct evt_bias *bias)
 {
-    struct bench bench = {.clock = clock, .noisy = true};
+    struct bench bench = {.clock = &context->clock, .stamper = context->stamper, .noisy = true};
 
     set_up(&bench);
     measure_timer(&bench);
     for (int attempt = 0; attempt < ATTEMPTS && bench.noisy && !bench.error; attempt++)
         measure_all(&bench, PLUG_NS << attempt, bias);
+    if (bench.stamper && !bench.noisy)
+        bias->graph_node = measure_graph_node(bench);
     tear_down(&bench);
     if (bench.error && bench.error != CUDA_ERROR_NOT_READY)
         return evt_cuda_error(bench.error);

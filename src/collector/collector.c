@@ -1,12 +1,10 @@
 #include "collector/collector.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "base/launcher.h"
 #include "base/thread.h"
 #include "base/warn.h"
 #include "collector/harvest.h"
+#include "collector/heartbeat.h"
 #include "core/registry.h"
 #include "core/self.h"
 #include "core/state.h"
@@ -17,6 +15,7 @@
 #define BUSY_ANCHOR_INTERVAL (50 * EVT_MS)
 #define IDLE_ANCHOR_INTERVAL (500 * EVT_MS)
 #define TRIM_AFTER (2 * EVT_SECOND)
+#define GATE_PATIENCE EVT_SECOND
 
 /* What the collector keeps for a context, or for the lanes of host spans. */
 struct group {
@@ -32,8 +31,12 @@ static struct {
     struct evt_journal *journal;
     GHashTable *groups;   /* by context object */
     GHashTable *harvests; /* by stream object */
-    atomic_uint finishes_wanted;
-    atomic_uint finishes_done;
+    struct evt_pulse pulse;
+    _Atomic int64_t hang_timeout_ns;
+    atomic_bool finishing; /* flushes are made only on demand, and end with a marker */
+    atomic_bool stopping;
+    atomic_bool may_wait;
+    atomic_bool running;
 } collector;
 
 static struct group *group_of(struct evt_context *context, int64_t now)
@@ -87,6 +90,7 @@ static void forget(struct evt_harvest *harvest)
     evt_journal_forget_stream(collector.journal, harvest->stream);
     evt_registry_forget(harvest->stream);
     g_hash_table_remove(collector.harvests, harvest->stream);
+    evt_watch_clear(&harvest->watch);
     evt_stream_unref(harvest->stream);
     g_free(harvest);
 }
@@ -97,6 +101,12 @@ static void harvest_group(struct group *group, bool events_live, int64_t now)
         struct evt_harvest *harvest = group->harvests->pdata[i];
 
         evt_harvest_run(harvest, collector.journal, events_live);
+        events_live = events_live && group->context->state == EVT_CONTEXT_LIVE;
+        if (events_live)
+            evt_watch_check_hang(&harvest->watch, collector.journal, harvest->stream,
+                                 harvest->pending.first, collector.hang_timeout_ns);
+        else if (!harvest->pending.first)
+            evt_watch_check_fault(&harvest->watch, collector.journal, harvest->stream);
 
         bool over = is_over(harvest);
 
@@ -128,7 +138,7 @@ static void keep_clock(struct group *group, int64_t now)
         evt_journal_add_anchor(collector.journal, &anchor);
         group->anchored_ns = now;
     } else if (result != CUDA_ERROR_NOT_READY) {
-        evt_harvest_report_fault(context, result);
+        evt_context_fail(context, result);
     }
 }
 
@@ -145,7 +155,7 @@ static void visit_live_context(struct group *group, int64_t now)
             harvest_group(group, context->state == EVT_CONTEXT_LIVE, now);
             evt_cuda_leave(&scope);
         } else {
-            evt_harvest_report_fault(context, CUDA_ERROR_INVALID_CONTEXT);
+            evt_context_fail(context, CUDA_ERROR_INVALID_CONTEXT);
         }
     }
     pthread_mutex_unlock(&context->gate);
@@ -157,12 +167,32 @@ static void collect(struct group *group, int64_t now)
         struct evt_harvest *harvest = group->harvests->pdata[i];
 
         evt_queue_collect(&harvest->stream->queue, &harvest->pending);
-        if (harvest->pending.first)
-            harvest->active_ns = group->active_ns = now;
+        if (!harvest->pending.first)
+            continue;
+        harvest->active_ns = group->active_ns = now;
+
+        uint64_t submitted = harvest->stream->queue.submitted_count;
+
+        if (group->context)
+            evt_pulse_count(&collector.pulse, submitted - harvest->counted, harvest->pending.last);
+        harvest->counted = submitted;
     }
 }
 
-/* Returns TRUE, having freed it, when nothing is left of the group. */
+static void free_group(void *pointer)
+{
+    struct group *group = pointer;
+
+    for (guint i = 0; i < group->harvests->len; i++)
+        forget(group->harvests->pdata[i]);
+    if (group->context)
+        evt_journal_forget_context(collector.journal, group->context);
+    evt_context_unref(group->context);
+    g_ptr_array_unref(group->harvests);
+    g_free(group);
+}
+
+/* Returns TRUE when nothing is left of the group. */
 static gboolean visit_group(void *context, void *pointer, void *unused)
 {
     struct group *group = pointer;
@@ -174,13 +204,13 @@ static gboolean visit_group(void *context, void *pointer, void *unused)
         visit_live_context(group, now);
     else
         harvest_group(group, false, now);
-    if (!context || group->context->state != EVT_CONTEXT_DEAD || group->harvests->len > 0)
-        return FALSE;
-    evt_journal_forget_context(collector.journal, group->context);
-    evt_context_unref(group->context);
-    g_ptr_array_unref(group->harvests);
-    g_free(group);
-    return TRUE;
+    return context && group->context->state == EVT_CONTEXT_DEAD && group->harvests->len == 0;
+}
+
+static void visit_all(void)
+{
+    adopt_new_streams(evt_now());
+    g_hash_table_foreach_remove(collector.groups, visit_group, NULL);
 }
 
 static void announce(void *stream, void *harvest, void *journal)
@@ -189,15 +219,67 @@ static void announce(void *stream, void *harvest, void *journal)
     evt_harvest_announce(harvest, journal);
 }
 
+static void restate(void *stream, void *harvest, void *journal)
+{
+    (void)stream;
+    evt_watch_restate(&((struct evt_harvest *)harvest)->watch, journal);
+}
+
 static void flush(bool last)
 {
-    if (evt_state.dropped && evt_mode() != EVT_MODE_CLOSED)
+    if (evt_state.dropped && evt_mode() != EVT_MODE_CLOSED && !evt_warning_text(EVT_WARN_FULL))
         evt_warn(EVT_WARN_DROPPED, "operations come faster than they can be written, and some are "
                                    "dropped; --include or --kinds records fewer");
     g_hash_table_foreach(collector.harvests, announce, collector.journal);
+    if (evt_pulse_beat(&collector.pulse, collector.journal))
+        g_hash_table_foreach(collector.harvests, restate, collector.journal);
     evt_journal_flush(collector.journal, last);
     if (evt_sink_has_failed(collector.sink))
-        evt_state_abandon();
+        evt_state_hold(EVT_HOLD_END, EVT_HOLD_END);
+}
+
+/* An event can be destroyed while it is pending. */
+static void give_back(struct evt_context *context)
+{
+    struct group *group = group_of(context, evt_now());
+
+    for (guint i = 0; i < group->harvests->len; i++) {
+        struct evt_harvest *harvest = group->harvests->pdata[i];
+
+        evt_harvest_run(harvest, collector.journal, false);
+        evt_stream_trim(harvest->stream, true);
+    }
+    evt_gpu_clock_release(&context->clock);
+    if (context->stamper && collector.may_wait && evt_state.captures == 0)
+        evt_stamper_unload(context->stamper);
+}
+
+static void release_contexts(void)
+{
+    g_autoptr(GPtrArray) contexts = evt_registry_contexts();
+
+    for (guint i = 0; i < contexts->len; i++) {
+        struct evt_context *context = contexts->pdata[i];
+        bool locked = evt_lock_within(&context->gate, GATE_PATIENCE);
+        struct evt_cuda_scope scope;
+
+        if (locked && evt_context_advance(context, EVT_CONTEXT_LIVE, EVT_CONTEXT_BROKEN) &&
+            evt_cuda_enter(&scope, context->handle)) {
+            give_back(context);
+            evt_cuda_leave(&scope);
+        }
+        evt_registry_bury(context);
+        if (locked)
+            pthread_mutex_unlock(&context->gate);
+    }
+}
+
+static void clear(void)
+{
+    g_hash_table_unref(collector.groups);
+    g_hash_table_unref(collector.harvests);
+    evt_journal_free(collector.journal);
+    collector.running = false;
 }
 
 static void *run(void *unused)
@@ -205,43 +287,71 @@ static void *run(void *unused)
     int64_t flushed_ns = 0;
 
     evt_self.role = EVT_THREAD_OWN;
-    for (;; evt_sleep(TICK)) {
-        unsigned wanted = collector.finishes_wanted;
-        bool last = wanted != collector.finishes_done;
+    for (; !collector.stopping; evt_bell_wait(&evt_state.collector_bell, TICK)) {
+        unsigned wanted = evt_state.flushes_wanted;
+        bool finishing = collector.finishing;
         int64_t now = evt_now();
 
-        adopt_new_streams(now);
-        g_hash_table_foreach_remove(collector.groups, visit_group, NULL);
-        if (last || (now - flushed_ns >= FLUSH_INTERVAL && wanted == 0)) {
-            flush(last);
+        visit_all();
+        if (wanted != evt_state.flushes_done ||
+            (now - flushed_ns >= FLUSH_INTERVAL && !finishing)) {
+            flush(finishing);
             flushed_ns = now;
         }
-        collector.finishes_done = wanted;
+        evt_state.flushes_done = wanted;
     }
+    visit_all();
+    release_contexts();
+    visit_all();
+    flush(true);
+    clear();
     return unused;
 }
 
-bool evt_collector_start(const char *folder, const struct evt_process_info *process)
+bool evt_collector_start(struct evt_journal *journal, struct evt_sink *sink,
+                         int64_t hang_timeout_ns)
 {
-    g_autofree char *stem = evt_launcher_file_stem(process);
-
-    collector.sink = evt_sink_new(folder, stem);
-    if (!collector.sink)
-        return false;
-    collector.journal = evt_journal_new(collector.sink, process);
-    collector.groups = g_hash_table_new(NULL, NULL);
+    collector.sink = sink;
+    collector.journal = journal;
+    collector.groups = g_hash_table_new_full(NULL, NULL, NULL, free_group);
     collector.harvests = g_hash_table_new(NULL, NULL);
-    return evt_thread_spawn("evtrace-collect", run, NULL);
+    collector.pulse = (struct evt_pulse){0};
+    collector.hang_timeout_ns = hang_timeout_ns;
+    collector.finishing = collector.stopping = false;
+    collector.running = true;
+    if (evt_thread_spawn("evtrace-collect", run, NULL))
+        return true;
+    clear();
+    return false;
 }
 
-static bool is_written(void *wanted)
+bool evt_collector_is_running(void)
 {
-    return collector.finishes_done >= *(unsigned *)wanted && evt_sink_is_idle(collector.sink);
+    return collector.running;
+}
+
+void evt_collector_lose_patience(void)
+{
+    if (collector.hang_timeout_ns)
+        collector.hang_timeout_ns = 1;
 }
 
 bool evt_collector_finish(int64_t deadline_ns)
 {
-    unsigned wanted = ++collector.finishes_wanted;
+    collector.finishing = true;
+    return evt_state_flush(deadline_ns);
+}
 
-    return evt_poll_until(is_written, &wanted, deadline_ns);
+static bool has_stopped(void *unused)
+{
+    (void)unused;
+    evt_bell_ring(&evt_state.collector_bell);
+    return !collector.running;
+}
+
+bool evt_collector_stop(bool may_wait, int64_t deadline_ns)
+{
+    collector.may_wait = may_wait;
+    collector.stopping = true;
+    return evt_poll_until(has_stopped, NULL, deadline_ns);
 }

@@ -2,14 +2,22 @@
 #ifndef EVT_COLLECTOR_COLLECTOR_H
 #define EVT_COLLECTOR_COLLECTOR_H
 
-#include "base/model.h"
+#include "collector/journal.h"
 
-/* Once for each process. `process` and its strings must last as long. False if no thread can
- * start. */
-bool evt_collector_start(const char *folder, const struct evt_process_info *process);
+/* One at a time. Takes over `journal`, which writes to `sink`. False if no thread can start. */
+bool evt_collector_start(struct evt_journal *journal, struct evt_sink *sink,
+                         int64_t hang_timeout_ns);
+bool evt_collector_is_running(void);
 
-/* Has everything so far written, pending operations included, and after it an end marker. False
- * if `deadline_ns` comes first. Async-signal-safe. */
+/* From now on, whatever is unfinished counts as stuck. */
+void evt_collector_lose_patience(void);
+
+/* Both have everything so far written, unfinished operations included, and after it an end marker.
+ * They return false if `deadline_ns` comes first.
+ *
+ * Stopping also gives back the events, and ends the thread. `may_wait` allows the driver calls that
+ * wait for the GPU. */
 bool evt_collector_finish(int64_t deadline_ns);
+bool evt_collector_stop(bool may_wait, int64_t deadline_ns);
 
 #endif

@@ -1,16 +1,6 @@
 #include "collector/harvest.h"
 
-#include "base/warn.h"
-
-void evt_harvest_report_fault(struct evt_context *context, CUresult error)
-{
-    evt_context_advance(context, EVT_CONTEXT_LIVE, EVT_CONTEXT_BROKEN);
-    if (error != CUDA_ERROR_DEINITIALIZED)
-        evt_warn(EVT_WARN_FAULT,
-                 "GPU %d reported %s; the operations that had not been read by then are marked "
-                 "unfinished",
-                 (int)context->info.device, evt_cuda_error(error));
-}
+#include "collector/nodes.h"
 
 /* The start is read as soon as it has fired, while the clock's base is still near it. */
 static CUresult read_events(struct evt_harvest *harvest, struct evt_slot *slot)
@@ -23,11 +13,14 @@ static CUresult read_events(struct evt_harvest *harvest, struct evt_slot *slot)
         op->start_gpu = harvest->last_stop_gpu;
     else if (!slot->start_read)
         result = evt_gpu_clock_read(clock, slot->start, &op->start_gpu);
+    if (result == CUDA_SUCCESS && !slot->start_read)
+        evt_watch_confirm(&harvest->watch);
     slot->start_read = result == CUDA_SUCCESS;
     if (result == CUDA_SUCCESS)
         result = evt_gpu_clock_read(clock, slot->stop, &op->stop_gpu);
     if (result == CUDA_SUCCESS) {
         harvest->last_stop_gpu = op->stop_gpu;
+        evt_watch_confirm(&harvest->watch);
         evt_gpu_clock_offer(clock, &slot->stop, op->stop_gpu);
     } else if (result == CUDA_ERROR_NOT_READY) {
         /* Only a query is bound to report a fault. */
@@ -48,11 +41,25 @@ static bool settle(struct evt_harvest *harvest, struct evt_slot *slot, bool *eve
 
         if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY)
             return result == CUDA_SUCCESS;
-        evt_harvest_report_fault(harvest->stream->context, result);
+        evt_context_fail(harvest->stream->context, result);
         *events_live = false;
     }
-    slot->op.flags = (slot->op.flags & ~(uint32_t)EVT_FLAG_TIMED) | EVT_FLAG_UNFINISHED;
+    slot->op.flags &= ~(uint32_t)EVT_FLAG_TIMED;
+    slot->op.flags |= slot->op.return_ns <= evt_stream_confirmed_ns(harvest->stream)
+                          ? EVT_FLAG_UNTIMED
+                          : EVT_FLAG_UNFINISHED;
     return true;
+}
+
+static void finish(struct evt_harvest *harvest, struct evt_journal *journal, struct evt_slot *slot)
+{
+    if (slot->replay.gathered)
+        evt_nodes_add(journal, harvest->stream, slot);
+    else
+        evt_journal_add(journal, harvest->stream, slot, true);
+    if (harvest->stream->context && !(slot->op.flags & EVT_FLAG_TIMED))
+        evt_watch_remember(&harvest->watch, slot);
+    evt_slot_clear(slot);
 }
 
 void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, bool events_live)
@@ -63,8 +70,7 @@ void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, b
     while (harvest->pending.first && settle(harvest, harvest->pending.first, &events_live)) {
         struct evt_slot *slot = evt_slot_list_shift(&harvest->pending);
 
-        evt_journal_add(journal, harvest->stream, slot, true);
-        evt_label_unref(slot->label);
+        finish(harvest, journal, slot);
         evt_spares_add(&finished, slot);
         count++;
     }

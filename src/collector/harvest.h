@@ -2,7 +2,7 @@
 #ifndef EVT_COLLECTOR_HARVEST_H
 #define EVT_COLLECTOR_HARVEST_H
 
-#include "collector/journal.h"
+#include "collector/watch.h"
 
 /* What the collector keeps for a stream. */
 struct evt_harvest {
@@ -10,6 +10,8 @@ struct evt_harvest {
     struct evt_slot_list pending;
     int64_t last_stop_gpu; /* the start of an operation that shares its boundary */
     int64_t active_ns;     /* when it last had anything pending */
+    uint64_t counted;      /* of its launches, by the heartbeat */
+    struct evt_watch watch;
 };
 
 /* Writes what has finished and recycles its slots. If `events_live`, the caller holds the
@@ -18,8 +20,5 @@ void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, b
 
 /* Writes what is pending and has not been written so, in case the process dies before it ends. */
 void evt_harvest_announce(struct evt_harvest *harvest, struct evt_journal *journal);
-
-/* For any error from an event but CUDA_ERROR_NOT_READY: the context has failed for good. */
-void evt_harvest_report_fault(struct evt_context *context, CUresult error);
 
 #endif

@@ -1,11 +1,12 @@
 #include "collector/journal.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/warn.h"
 #include "core/registry.h"
 #include "core/state.h"
-#include "driver/calls.h"
 #include "trace/segment.h"
 
 enum {
@@ -22,30 +23,79 @@ struct anchors {
 
 struct evt_journal {
     struct evt_sink *sink;
-    const struct evt_process_info *process;
+    struct evt_process_info process;
+    GStringChunk *strings;
     struct evt_segment segment;
+    size_t full_segment;
+    int64_t limit; /* at which to stop, or 0 */
+    int64_t written_bytes;
     uint64_t sequence;
     int64_t finished_ops; /* in this segment */
     struct evt_counts written_counts;
     int written_warnings;
-    GHashTable *streams; /* struct evt_stream_info, by stream object */
-    GHashTable *anchors; /* struct anchors, by context id */
+    GHashTable *branches; /* an array of stream numbers, by stream object */
+    GHashTable *anchors;  /* struct anchors, by context id */
     /* For each kind of record, the ids that this segment describes. */
     GHashTable *described[EVT_RECORD_COUNT];
     int64_t last_asked[EVT_RECORD_COUNT];
 };
 
-struct evt_journal *evt_journal_new(struct evt_sink *sink, const struct evt_process_info *process)
+static void copy_process(struct evt_journal *journal, const struct evt_process_info *process)
+{
+    const struct evt_schema *schema = &evt_schemas[EVT_RECORD_PROCESS];
+    const char **texts = (const char **)((int64_t *)&journal->process + schema->numbers);
+
+    journal->process = *process;
+    for (size_t i = 0; i < schema->texts; i++)
+        texts[i] = g_string_chunk_insert(journal->strings, texts[i] ? texts[i] : "");
+}
+
+struct evt_journal *evt_journal_new(struct evt_sink *sink, const struct evt_process_info *process,
+                                    const struct evt_choices *choices)
 {
     struct evt_journal *journal = g_new0(struct evt_journal, 1);
 
-    journal->sink = sink;
-    journal->process = process;
-    journal->streams = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    journal->sink = evt_sink_ref(sink);
+    journal->strings = g_string_chunk_new(256);
+    copy_process(journal, process);
+    journal->full_segment =
+        choices->max_size ? (size_t)MIN(choices->max_size / 16, FULL_SEGMENT) : FULL_SEGMENT;
+    journal->limit = choices->wrap ? 0 : choices->max_size;
+    journal->branches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     journal->anchors = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (int i = 0; i < EVT_RECORD_COUNT; i++)
         journal->described[i] = g_hash_table_new(NULL, NULL);
     return journal;
+}
+
+void evt_journal_free(struct evt_journal *journal)
+{
+    for (int i = 0; i < EVT_RECORD_COUNT; i++)
+        g_hash_table_unref(journal->described[i]);
+    g_hash_table_unref(journal->anchors);
+    g_hash_table_unref(journal->branches);
+    g_string_chunk_free(journal->strings);
+    free(journal->segment.data);
+    evt_sink_unref(journal->sink);
+    g_free(journal);
+}
+
+/* Recording ends an eighth short of the limit. Half of that is for what is in flight, and half for
+ * the end of the trace. */
+static bool has_room(const struct evt_journal *journal)
+{
+    int64_t left = journal->limit - journal->written_bytes - (int64_t)journal->segment.length;
+
+    if (!journal->limit || left > journal->limit / 8)
+        return true;
+    if (!evt_warning_text(EVT_WARN_FULL)) {
+        evt_state_hold(EVT_HOLD_END, EVT_HOLD_END);
+        evt_warn(EVT_WARN_FULL,
+                 "the trace has reached its --max-size of %" PRId64 " bytes; tracing stops and the "
+                 "program runs on; --when-full wrap keeps the newest data instead",
+                 journal->limit);
+    }
+    return left > journal->limit / 16;
 }
 
 /* True the first time that it is asked about this id in this segment. */
@@ -84,7 +134,7 @@ void evt_journal_add_anchor(struct evt_journal *journal, const struct evt_anchor
     if (g_hash_table_contains(journal->described[EVT_RECORD_CONTEXT],
                               GSIZE_TO_POINTER(anchor->context + 1)))
         anchors->still_wanted = NEARBY_ANCHORS;
-    if (anchors->still_wanted) {
+    if (anchors->still_wanted && has_room(journal)) {
         anchors->still_wanted--;
         evt_segment_describe(&journal->segment, EVT_RECORD_ANCHOR, anchor);
     }
@@ -103,19 +153,55 @@ static void describe_context(struct evt_journal *journal, const struct evt_conte
     anchors->still_wanted = NEARBY_ANCHORS;
 }
 
-static uint32_t describe_stream(struct evt_journal *journal, const struct evt_stream *stream)
+static uint32_t number_branch(struct evt_journal *journal, const struct evt_stream *stream,
+                              unsigned branch)
 {
-    struct evt_stream_info *info = g_hash_table_lookup(journal->streams, stream);
+    GArray *numbers = g_hash_table_lookup(journal->branches, stream);
 
-    if (!info) {
-        info = g_new(struct evt_stream_info, 1);
-        *info =
-            (struct evt_stream_info){stream->number, stream->context->info.id, stream->kind, ""};
-        g_hash_table_insert(journal->streams, (void *)stream, info);
+    if (!numbers) {
+        numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        g_hash_table_insert(journal->branches, (void *)stream, numbers);
     }
-    if (describe(journal, EVT_RECORD_STREAM, info))
-        describe_context(journal, stream->context);
-    return (uint32_t)info->id;
+    while (numbers->len < branch)
+        g_array_append_vals(numbers, &(uint32_t){++evt_state.last_stream}, 1);
+    return g_array_index(numbers, uint32_t, branch - 1);
+}
+
+static uint32_t describe_stream(struct evt_journal *journal, const struct evt_stream *stream,
+                                unsigned branch)
+{
+    uint32_t number = branch ? number_branch(journal, stream, branch) : stream->number;
+    char name[EVT_NAME_SIZE];
+
+    if (!is_new(journal, EVT_RECORD_STREAM, number))
+        return number;
+    if (branch)
+        g_snprintf(name, sizeof name, "graph branch %u of stream %u", branch, stream->number);
+    else
+        evt_registry_stream_name(stream, name);
+    evt_segment_describe(&journal->segment, EVT_RECORD_STREAM,
+                         &(struct evt_stream_info){number, stream->context->info.id,
+                                                   branch ? EVT_STREAM_BRANCH : stream->kind,
+                                                   name});
+    describe_context(journal, stream->context);
+    return number;
+}
+
+static void describe_plan(struct evt_journal *journal, const struct evt_plan *plan)
+{
+    if (!describe(journal, EVT_RECORD_GRAPH, &plan->info))
+        return;
+    for (guint i = 0; i < plan->parts->len; i++) {
+        evt_segment_describe(&journal->segment, EVT_RECORD_GRAPH_PART,
+                             &g_array_index(plan->parts, struct evt_graph_part, i));
+    }
+    for (guint i = 0; i < plan->nodes->len; i++) {
+        const struct evt_kernel_info *kernel =
+            g_array_index(plan->nodes, struct evt_node, i).kernel;
+
+        if (kernel)
+            describe(journal, EVT_RECORD_KERNEL, kernel);
+    }
 }
 
 /* Parents come first. */
@@ -133,13 +219,14 @@ static void describe_label(struct evt_journal *journal, const struct evt_label *
         evt_segment_describe(&journal->segment, EVT_RECORD_LABEL, &missing[--count]->info);
 }
 
-static void describe_caller(struct evt_journal *journal, const struct evt_op *op)
+static void describe_caller(struct evt_journal *journal, const struct evt_slot *slot)
 {
-    if (op->call)
-        describe(journal, EVT_RECORD_CALL,
-                 &(struct evt_name_info){op->call, evt_calls[op->call - 1].symbol});
+    const struct evt_op *op = &slot->op;
+
+    if (slot->call_name)
+        describe(journal, EVT_RECORD_CALL, &(struct evt_name_info){op->call, slot->call_name});
     if (is_new(journal, EVT_RECORD_THREAD, op->tid)) {
-        char name[EVT_THREAD_NAME_SIZE];
+        char name[EVT_NAME_SIZE];
 
         evt_registry_thread_name(op->tid, name);
         evt_segment_describe(&journal->segment, EVT_RECORD_THREAD,
@@ -147,28 +234,56 @@ static void describe_caller(struct evt_journal *journal, const struct evt_op *op
     }
 }
 
-void evt_journal_add(struct evt_journal *journal, const struct evt_stream *stream,
-                     struct evt_slot *slot, bool finished)
+static void add(struct evt_journal *journal, const struct evt_stream *stream, unsigned branch,
+                const struct evt_slot *slot, bool finished)
 {
     struct evt_op op = slot->op;
 
+    if (op.flags & EVT_FLAG_OMITTED)
+        return;
+    if (!has_room(journal)) {
+        evt_state.dropped += finished;
+        return;
+    }
     if (stream->context)
-        op.stream = describe_stream(journal, stream);
+        op.stream = describe_stream(journal, stream, branch);
     if (slot->kernel)
         describe(journal, EVT_RECORD_KERNEL, slot->kernel);
+    if (slot->replay.plan) {
+        describe_plan(journal, slot->replay.plan);
+        op.graph = (uint32_t)slot->replay.plan->info.id;
+    }
     describe_label(journal, slot->label);
-    describe_caller(journal, &op);
+    describe_caller(journal, slot);
     if (!finished)
         op.flags &= ~(uint32_t)EVT_FLAG_TIMED;
     evt_segment_add_op(&journal->segment, finished ? EVT_RECORD_OP : EVT_RECORD_PENDING, &op);
     journal->finished_ops += finished;
-    if (journal->segment.length >= FULL_SEGMENT)
+    if (journal->segment.length >= journal->full_segment)
         evt_journal_flush(journal, false);
+}
+
+void evt_journal_add(struct evt_journal *journal, const struct evt_stream *stream,
+                     const struct evt_slot *slot, bool finished)
+{
+    add(journal, stream, 0, slot, finished);
+}
+
+void evt_journal_add_to_branch(struct evt_journal *journal, const struct evt_stream *stream,
+                               unsigned branch, const struct evt_slot *slot)
+{
+    add(journal, stream, branch, slot, true);
+}
+
+void evt_journal_note(struct evt_journal *journal, enum evt_record record, const void *description)
+{
+    if (has_room(journal))
+        evt_segment_describe(&journal->segment, record, description);
 }
 
 void evt_journal_forget_stream(struct evt_journal *journal, const struct evt_stream *stream)
 {
-    g_hash_table_remove(journal->streams, stream);
+    g_hash_table_remove(journal->branches, stream);
 }
 
 void evt_journal_forget_context(struct evt_journal *journal, const struct evt_context *context)
@@ -189,7 +304,7 @@ static void describe_recording(struct evt_journal *journal, const struct evt_cou
 {
     journal->written_counts = *counts;
     journal->written_warnings = count_warnings();
-    evt_segment_describe(&journal->segment, EVT_RECORD_PROCESS, journal->process);
+    evt_segment_describe(&journal->segment, EVT_RECORD_PROCESS, &journal->process);
     evt_segment_describe(&journal->segment, EVT_RECORD_COUNTS, counts);
     for (int code = 0; code < EVT_WARN_COUNT; code++) {
         struct evt_name_info warning = {code, evt_warning_text(code)};
@@ -199,14 +314,26 @@ static void describe_recording(struct evt_journal *journal, const struct evt_cou
     }
 }
 
+static struct evt_counts read_counts(void)
+{
+    return (struct evt_counts){evt_state.dropped, evt_state.filtered, evt_state.captured};
+}
+
+bool evt_journal_has_news(const struct evt_journal *journal)
+{
+    struct evt_counts counts = read_counts();
+
+    return journal->sequence == 0 || journal->segment.length > 0 ||
+           journal->written_warnings != count_warnings() ||
+           memcmp(&counts, &journal->written_counts, sizeof counts) != 0;
+}
+
 void evt_journal_flush(struct evt_journal *journal, bool last)
 {
-    struct evt_counts counts = {evt_state.dropped, evt_state.filtered, evt_state.captured};
+    struct evt_counts counts = read_counts();
     size_t length = 0;
 
-    if (!last && journal->sequence > 0 && journal->segment.length == 0 &&
-        journal->written_warnings == count_warnings() &&
-        memcmp(&counts, &journal->written_counts, sizeof counts) == 0)
+    if (!last && !evt_journal_has_news(journal))
         return;
     describe_recording(journal, &counts);
     if (last)
@@ -216,6 +343,7 @@ void evt_journal_flush(struct evt_journal *journal, bool last)
 
     if (!data || !evt_sink_write(journal->sink, data, length))
         evt_state.dropped += journal->finished_ops;
+    journal->written_bytes += (int64_t)length;
     journal->finished_ops = 0;
     memset(journal->last_asked, 0, sizeof journal->last_asked);
     for (int i = 0; i < EVT_RECORD_COUNT; i++)

@@ -4,16 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/warn.h"
+#include "core/state.h"
+
 struct evt_context *evt_context_new(CUcontext handle)
 {
-    static _Atomic int64_t last_id;
     struct evt_context *context = aligned_alloc(_Alignof(struct evt_context), sizeof *context);
 
     if (!context)
         return NULL;
     memset(context, 0, sizeof *context);
     context->handle = handle;
-    context->info.id = ++last_id;
+    context->info.id = ++evt_state.last_context;
     context->device.name = context->device_name;
     context->device.uuid = context->device_uuid;
     pthread_mutex_init(&context->gate, NULL);
@@ -29,6 +31,7 @@ struct evt_context *evt_context_ref(struct evt_context *context)
 void evt_context_unref(struct evt_context *context)
 {
     if (context && atomic_fetch_sub(&context->references, 1) == 1) {
+        evt_stamper_unref(context->stamper);
         pthread_mutex_destroy(&context->gate);
         free(context);
     }
@@ -37,6 +40,17 @@ void evt_context_unref(struct evt_context *context)
 bool evt_context_advance(struct evt_context *context, int from, int to)
 {
     return atomic_compare_exchange_strong(&context->state, &from, to);
+}
+
+void evt_context_fail(struct evt_context *context, CUresult error)
+{
+    if (evt_cuda_is_fault(error))
+        context->fault = (int)error;
+    evt_context_advance(context, EVT_CONTEXT_LIVE, EVT_CONTEXT_BROKEN);
+    if (error != CUDA_ERROR_DEINITIALIZED)
+        evt_warn(EVT_WARN_FAULT,
+                 "GPU %d reported %s; the operations that had not been read by then have no times",
+                 (int)context->info.device, evt_cuda_error(error));
 }
 
 static int64_t attribute(CUdevice device, CUdevice_attribute which)

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "core/gpu_clock.h"
+#include "core/stamps.h"
 
 enum evt_context_state {
     EVT_CONTEXT_NEW,
@@ -24,6 +25,11 @@ struct evt_context {
     struct evt_device_info device;
     char device_name[256];
     char device_uuid[48];
+    struct evt_stamper *stamper; /* NULL unless graph nodes can be timed */
+
+    atomic_int fault;             /* the CUresult that broke it, if a kernel is to blame */
+    atomic_bool fault_written;    /* a thread of the program has waited for that */
+    _Atomic int64_t confirmed_ns; /* what was queued by then is known to have ended */
 
     /* Held by evtrace's own threads while they use the context, and by the program's thread
      * across a call that may destroy it. Nobody waits for it without a deadline. */
@@ -44,6 +50,9 @@ void evt_context_unref(struct evt_context *context);
 
 /* Fills in the device and starts the clock. The context is current. */
 CUresult evt_context_set_up(struct evt_context *context);
+
+/* For any error from its events or streams but CUDA_ERROR_NOT_READY: it has failed for good. */
+void evt_context_fail(struct evt_context *context, CUresult error);
 
 /* Moves it from state `from` to state `to`, or returns false. */
 bool evt_context_advance(struct evt_context *context, int from, int to);

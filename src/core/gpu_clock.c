@@ -24,6 +24,13 @@ CUresult evt_gpu_clock_init(struct evt_gpu_clock *clock)
     return result;
 }
 
+void evt_gpu_clock_release(struct evt_gpu_clock *clock)
+{
+    evt_cuda.event_destroy(clock->base);
+    evt_cuda.event_destroy(clock->probe);
+    evt_cuda.stream_destroy(clock->stream);
+}
+
 CUresult evt_gpu_clock_read(const struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns)
 {
     float ms;

@@ -18,8 +18,9 @@ struct evt_gpu_clock {
     int64_t probe_recorded_ns; /* non-zero while the probe has not been seen to fire */
 };
 
-/* Its stream and events die with the context. */
+/* Its stream and events die with the context, unless they are released before. */
 CUresult evt_gpu_clock_init(struct evt_gpu_clock *clock);
+void evt_gpu_clock_release(struct evt_gpu_clock *clock);
 
 /* When `event` fired; CUDA_ERROR_NOT_READY if it has not. */
 CUresult evt_gpu_clock_read(const struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns);

@@ -61,6 +61,14 @@ static struct evt_slot *new_slot(void)
     return slot;
 }
 
+void evt_slot_clear(struct evt_slot *slot)
+{
+    evt_label_unref(slot->label);
+    slot->label = NULL;
+    if (slot->replay.plan)
+        evt_replay_clear(&slot->replay);
+}
+
 void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot)
 {
     evt_slot_list_append(&spares->lists[slot->stop != NULL], slot);
@@ -102,6 +110,7 @@ void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot)
 
 void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
 {
+    evt_slot_clear(slot);
     pthread_mutex_lock(&queue->lock);
     evt_spares_add(&queue->spares, slot);
     pthread_mutex_unlock(&queue->lock);
@@ -142,4 +151,11 @@ void evt_queue_trim(struct evt_queue *queue, bool events_live)
     for (int kind = 0; kind < EVT_SLOT_KINDS; kind++)
         spares.lists[kind] = take_all(queue, &queue->spares.lists[kind]);
     evt_spares_free(&spares, events_live);
+}
+
+void evt_queue_clear(struct evt_queue *queue)
+{
+    for (struct evt_slot *slot; (slot = evt_slot_list_shift(&queue->submitted));)
+        evt_queue_put_back(queue, slot);
+    evt_queue_trim(queue, false);
 }

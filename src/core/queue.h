@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "core/label.h"
+#include "core/plan.h"
 #include "driver/cuda.h"
 
 /* An operation with its event pair. Slots are recycled, events and all. */
@@ -15,8 +15,10 @@ struct evt_slot {
     struct evt_op op;
     struct evt_label *label; /* holds a reference */
     const struct evt_kernel_info *kernel;
-    bool start_read; /* the collector has op.start_gpu */
-    bool announced;  /* it has been written as pending */
+    const char *call_name;    /* a static string, or NULL */
+    struct evt_replay replay; /* of a graph launch; zeroed in a spare slot */
+    bool start_read;          /* the collector has op.start_gpu */
+    bool announced;           /* it has been written as pending */
 };
 
 struct evt_slot_list {
@@ -47,12 +49,24 @@ struct evt_queue {
 void evt_slot_list_append(struct evt_slot_list *list, struct evt_slot *slot);
 struct evt_slot *evt_slot_list_shift(struct evt_slot_list *list);
 
+/* The kernel's mangled name, or the call's. It lasts as long as the process. */
+static inline const char *evt_slot_name(const struct evt_slot *slot)
+{
+    return slot->kernel ? slot->kernel->name : slot->call_name;
+}
+
+/* Drops what the slot's operation refers to. */
+void evt_slot_clear(struct evt_slot *slot);
+
 void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot);
 
 /* Frees them. Their events are destroyed only if `events_live`. */
 void evt_spares_free(struct evt_spares *spares, bool events_live);
 
 void evt_queue_init(struct evt_queue *queue);
+
+/* Frees what was submitted too late for the collector. No event is touched. */
+void evt_queue_clear(struct evt_queue *queue);
 
 /* For application threads. Taking gives NULL when the process holds as many slots as it may; a
  * slot that was taken is either submitted or put back. `reserve`, which may be NULL, is the

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "base/thread.h"
+#include "core/state.h"
 
 enum {
-    MOST_THREAD_NAMES = 1 << 14
+    MOST_NAMES = 1 << 14
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -13,6 +13,7 @@ static GHashTable *contexts;     /* by handle; holds references */
 static GHashTable *live_streams; /* by key */
 static GPtrArray *streams;       /* live and retired; holds references */
 static GHashTable *thread_names;
+static GHashTable *stream_names; /* by handle */
 
 static guint hash_key(const void *pointer)
 {
@@ -44,6 +45,7 @@ static void lock_tables(void)
     contexts = g_hash_table_new_full(NULL, NULL, NULL, drop_context);
     live_streams = g_hash_table_new(hash_key, equal_keys);
     streams = g_ptr_array_new_with_free_func(drop_stream);
+    stream_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
@@ -63,8 +65,10 @@ struct evt_context *evt_registry_context(CUcontext handle, bool create)
 
 static void retire(struct evt_stream *stream)
 {
-    if (!atomic_exchange(&stream->retired, true))
-        g_hash_table_remove(live_streams, &stream->key);
+    if (atomic_exchange(&stream->retired, true))
+        return;
+    g_hash_table_remove(live_streams, &stream->key);
+    stream->last_name = g_strdup(g_hash_table_lookup(stream_names, stream->key.handle));
 }
 
 void evt_registry_bury(struct evt_context *context)
@@ -163,7 +167,10 @@ static bool goal_reached(void *pointer)
 {
     const struct goal *goal = pointer;
 
-    return goal->queue->finished_count >= goal->count;
+    if (goal->queue->finished_count >= goal->count)
+        return true;
+    evt_bell_ring(&evt_state.collector_bell);
+    return false;
 }
 
 bool evt_registry_drain(const struct evt_context *context, int64_t deadline_ns)
@@ -181,22 +188,66 @@ bool evt_registry_drain(const struct evt_context *context, int64_t deadline_ns)
     return drained;
 }
 
-void evt_registry_name_thread(uint32_t tid, const char *name)
+static gboolean mark_dead(void *handle, void *context, void *unused)
+{
+    (void)handle;
+    (void)unused;
+    ((struct evt_context *)context)->state = EVT_CONTEXT_DEAD;
+    return TRUE;
+}
+
+void evt_registry_clear(void)
 {
     lock_tables();
-    if (g_hash_table_size(thread_names) >= MOST_THREAD_NAMES)
-        g_hash_table_remove_all(thread_names);
-    g_hash_table_insert(thread_names, GUINT_TO_POINTER(tid),
-                        g_strndup(name, EVT_THREAD_NAME_SIZE - 1));
+    for (guint i = 0; i < streams->len; i++)
+        retire(streams->pdata[i]);
+    g_ptr_array_set_size(streams, 0);
+    g_hash_table_foreach_remove(contexts, mark_dead, NULL);
     pthread_mutex_unlock(&lock);
 }
 
-void evt_registry_thread_name(uint32_t tid, char name[EVT_THREAD_NAME_SIZE])
+static void put_name(GHashTable *names, void *key, const char *name)
+{
+    if (g_hash_table_size(names) >= MOST_NAMES)
+        g_hash_table_remove_all(names);
+    if (name)
+        g_hash_table_insert(names, key, g_strndup(name, EVT_NAME_SIZE - 1));
+    else
+        g_hash_table_remove(names, key);
+}
+
+void evt_registry_name_thread(uint32_t tid, const char *name, bool replace)
+{
+    lock_tables();
+    if (replace || !g_hash_table_contains(thread_names, GUINT_TO_POINTER(tid)))
+        put_name(thread_names, GUINT_TO_POINTER(tid), name);
+    pthread_mutex_unlock(&lock);
+}
+
+void evt_registry_thread_name(uint32_t tid, char name[EVT_NAME_SIZE])
 {
     lock_tables();
 
     const char *known = g_hash_table_lookup(thread_names, GUINT_TO_POINTER(tid));
 
-    g_strlcpy(name, known ? known : "", EVT_THREAD_NAME_SIZE);
+    g_strlcpy(name, known ? known : "", EVT_NAME_SIZE);
+    pthread_mutex_unlock(&lock);
+}
+
+void evt_registry_name_stream(CUstream handle, const char *name)
+{
+    lock_tables();
+    put_name(stream_names, handle ? handle : CU_STREAM_LEGACY, name);
+    pthread_mutex_unlock(&lock);
+}
+
+void evt_registry_stream_name(const struct evt_stream *stream, char name[EVT_NAME_SIZE])
+{
+    lock_tables();
+
+    const char *known =
+        stream->retired ? stream->last_name : g_hash_table_lookup(stream_names, stream->key.handle);
+
+    g_strlcpy(name, known ? known : "", EVT_NAME_SIZE);
     pthread_mutex_unlock(&lock);
 }

@@ -34,11 +34,18 @@ GPtrArray *evt_registry_streams(void);
  * is NULL. False if `deadline_ns` came first. */
 bool evt_registry_drain(const struct evt_context *context, int64_t deadline_ns);
 
-/* Remembers a thread's name, and copies it back out; "" for a thread that was never named. */
+/* Between sessions, when nothing is watched: every context and stream is taken for dead. */
+void evt_registry_clear(void);
+
+/* Names outlast sessions. They are copied back out, as "" if there is none. */
 enum {
-    EVT_THREAD_NAME_SIZE = 64
+    EVT_NAME_SIZE = 128
 };
-void evt_registry_name_thread(uint32_t tid, const char *name);
-void evt_registry_thread_name(uint32_t tid, char name[EVT_THREAD_NAME_SIZE]);
+void evt_registry_name_thread(uint32_t tid, const char *name, bool replace);
+void evt_registry_thread_name(uint32_t tid, char name[EVT_NAME_SIZE]);
+
+/* `name` may be NULL. */
+void evt_registry_name_stream(CUstream handle, const char *name);
+void evt_registry_stream_name(const struct evt_stream *stream, char name[EVT_NAME_SIZE]);
 
 #endif

@@ -35,6 +35,8 @@ void evt_stream_unref(struct evt_stream *stream)
     if (!stream || atomic_fetch_sub(&stream->references, 1) != 1)
         return;
     evt_stream_trim(stream, false);
+    evt_queue_clear(&stream->queue);
+    g_free(stream->last_name);
     evt_context_unref(stream->context);
     pthread_mutex_destroy(&stream->turn);
     free(stream);
@@ -55,10 +57,10 @@ void evt_stream_trim(struct evt_stream *stream, bool events_live)
 
 void evt_stream_note_work(struct evt_stream *stream)
 {
-    static atomic_uint last_number;
     unsigned none = 0;
 
-    if (!stream->number && atomic_compare_exchange_strong(&stream->number, &none, ++last_number))
+    if (!stream->number &&
+        atomic_compare_exchange_strong(&stream->number, &none, ++evt_state.last_stream))
         stream->context->busy_streams++;
 }
 
@@ -98,6 +100,13 @@ void evt_stream_end_call(struct evt_stream *stream, bool had_turn)
         stream->intrusions++;
         stream->intruders--;
     }
+}
+
+int64_t evt_stream_confirmed_ns(const struct evt_stream *stream)
+{
+    int64_t own = stream->confirmed_ns, all = stream->context->confirmed_ns;
+
+    return MAX(own, all);
 }
 
 struct evt_surroundings evt_stream_surroundings(const struct evt_stream *stream)

@@ -25,7 +25,9 @@ struct evt_stream {
     struct evt_context *context; /* holds a reference */
     void *green;                 /* its green context, if any */
     enum evt_stream_kind kind;
-    atomic_bool retired; /* its handle is dead, though its work may go on */
+    atomic_bool retired;          /* its handle is dead, though its work may go on */
+    char *last_name;              /* the name that it had by then; under the registry's lock */
+    _Atomic int64_t confirmed_ns; /* what was queued by then is known to have ended */
     atomic_int references;
     struct evt_queue queue;
 
@@ -60,6 +62,9 @@ void evt_stream_trim(struct evt_stream *stream, bool events_live);
 
 /* Numbers the stream, unless it has had work before. */
 void evt_stream_note_work(struct evt_stream *stream);
+
+/* What was queued on it by this time is known to have ended. */
+int64_t evt_stream_confirmed_ns(const struct evt_stream *stream);
 
 struct evt_surroundings evt_stream_surroundings(const struct evt_stream *stream);
 

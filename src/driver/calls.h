@@ -17,9 +17,23 @@ enum evt_action {
     EVT_DO_SYNC = EVT_KIND_SYNC,
     EVT_DO_ORDER,
     EVT_DO_ORDER_ALL,
+    EVT_DO_ALLOC_DEVICE,
+    EVT_DO_ALLOC_PINNED,
+    EVT_DO_ALLOC_MANAGED,
+    EVT_DO_ALLOC_ARRAY,
+    EVT_DO_ALLOC_HANDLE,
+    EVT_DO_FREE,
+    EVT_DO_RETAIN_HANDLE,
+    EVT_DO_MAP,
+    EVT_DO_UNMAP,
     /* From here on, watched even while paused. */
     EVT_DO_BEGIN_CAPTURE,
     EVT_DO_END_CAPTURE,
+    EVT_DO_INSTANTIATE,
+    EVT_DO_UPDATE_EXEC,
+    EVT_DO_SET_NODE,
+    EVT_DO_DESTROY_EXEC,
+    EVT_DO_DESTROY_GRAPH,
     EVT_DO_DESTROY_STREAM,
     EVT_DO_DESTROY_CONTEXT,
     EVT_DO_DESTROY_GREEN,
@@ -31,11 +45,27 @@ enum evt_action {
     EVT_DO_SHAPE_FUNCTION,
     EVT_DO_START_PROFILER,
     EVT_DO_STOP_PROFILER,
+    EVT_ACTION_COUNT
 };
 
 static inline bool evt_action_is_work(unsigned action)
 {
     return action < EVT_DO_SYNC;
+}
+
+static inline bool evt_action_is_about_memory(unsigned action)
+{
+    return action >= EVT_DO_ALLOC_DEVICE && action <= EVT_DO_UNMAP;
+}
+
+static inline bool evt_action_is_about_graphs(unsigned action)
+{
+    return action >= EVT_DO_INSTANTIATE && action <= EVT_DO_DESTROY_GRAPH;
+}
+
+static inline bool evt_action_is_about_lifetimes(unsigned action)
+{
+    return action >= EVT_DO_DESTROY_STREAM && action <= EVT_DO_UNLOAD;
 }
 
 /* What a parameter means, and its size in bytes. WORD and INT stand for parameters that evtrace
@@ -50,7 +80,11 @@ static inline bool evt_action_is_work(unsigned action)
     X(TO, 8) X(FROM, 8) X(TO_ARRAY, 8) X(FROM_ARRAY, 8) X(SIZE, 8) X(HEIGHT, 8) \
     X(VALUE_8, 1) X(VALUE_16, 2) X(VALUE_32, 4) X(COPY_2D, 8) X(COPY_3D, 8) \
     X(COUNT, 8) X(TO_LIST, 8) X(FROM_LIST, 8) X(SIZE_LIST, 8) X(COPY_3D_LIST, 8) \
-    X(DECOMPRESS_LIST, 8)
+    X(DECOMPRESS_LIST, 8) \
+    X(ADDRESS, 8) X(HANDLE, 8) X(PITCH, 8) X(ARRAY_2D, 8) X(ARRAY_3D, 8) X(LEVELS, 4) \
+    X(PROPERTIES, 8) \
+    X(GRAPH, 8) X(EXEC, 8) X(NODE, 8) X(FLAGS, 8) X(FLAGS_FIRST, 8) X(ENABLED, 4) \
+    X(KERNEL_NODE_V1, 8) X(KERNEL_NODE, 8) X(MEMSET_NODE, 8) X(ANY_NODE, 8)
 
 enum evt_role {
 #define X(role, size) EVT_ARG_##role,

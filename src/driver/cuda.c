@@ -9,7 +9,7 @@ static void *driver;
 static void *(*look_up_symbol)(void *, const char *);
 
 /* Leaves no error behind for a program that checks dlerror() after its own look-ups. */
-static void *find(const char *symbol)
+void *evt_cuda_find(const char *symbol)
 {
     void *address = look_up_symbol(driver, symbol);
 
@@ -20,19 +20,40 @@ static void *find(const char *symbol)
 
 static bool bind_function(void *member, const char *symbol)
 {
-    void *address = find(symbol);
+    void *address = evt_cuda_find(symbol);
 
     if (address)
         memcpy(member, &address, sizeof address);
     return address != NULL;
 }
 
+static void bind_graph_functions(void)
+{
+    bool all = true;
+
+#define X(member, function, symbol) all &= bind_function(&evt_cuda.member, symbol);
+    EVT_GRAPH_READERS(X)
+    evt_cuda.can_read_graphs = all;
+    EVT_GRAPH_EDITORS(X)
+    evt_cuda.can_edit_graphs = all;
+#undef X
+    bind_function(&evt_cuda.kernel_node, "cuGraphKernelNodeGetParams_v2");
+    bind_function(&evt_cuda.add_kernel_node, "cuGraphAddKernelNode_v2");
+    bind_function(&evt_cuda.set_kernel_node, "cuGraphExecKernelNodeSetParams_v2");
+    bind_function(&evt_cuda.graph_typed_edges, "cuGraphGetEdges_v2");
+    bind_function(&evt_cuda.remove_typed_edges, "cuGraphRemoveDependencies_v2");
+}
+
 const char *evt_cuda_load(void *(*look_up)(void *, const char *))
 {
+    if (evt_cuda.loaded)
+        return NULL;
     look_up_symbol = look_up;
-    driver = dlopen(EVT_DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-    if (!driver)
+    driver = dlopen(EVT_DRIVER_SONAME, RTLD_LAZY);
+    if (!driver) {
+        dlerror();
         return EVT_DRIVER_SONAME;
+    }
 #define X(member, function, symbol)               \
     if (!bind_function(&evt_cuda.member, symbol)) \
         return symbol;
@@ -45,12 +66,18 @@ const char *evt_cuda_load(void *(*look_up)(void *, const char *))
     bind_function(&evt_cuda.kernel_name, "cuKernelGetName");
     bind_function(&evt_cuda.kernel_function, "cuKernelGetFunction");
     bind_function(&evt_cuda.stream_contexts, "cuStreamGetCtx_v2");
+    bind_graph_functions();
+    evt_cuda.loaded = true;
     return NULL;
 }
 
-bool evt_cuda_has(const char *symbol)
+/* By number, since older headers lack some names. */
+bool evt_cuda_is_fault(CUresult result)
 {
-    return find(symbol) != NULL;
+    int code = (int)result;
+
+    return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
+           (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;
 }
 
 const char *evt_cuda_error(CUresult result)

@@ -5,6 +5,8 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+#include "driver/layouts.h"
+
 #define EVT_DRIVER_SONAME "libcuda.so.1"
 
 /* X(member, function whose type it has, exact symbol). Every driver from 11.0 on has these. */
@@ -24,6 +26,9 @@
     X(context_pop, cuCtxPopCurrent, "cuCtxPopCurrent_v2")                                   \
     X(capture_mode, cuThreadExchangeStreamCaptureMode, "cuThreadExchangeStreamCaptureMode") \
     X(stream_create, cuStreamCreate, "cuStreamCreate")                                      \
+    X(stream_destroy, cuStreamDestroy, "cuStreamDestroy_v2")                                \
+    X(stream_query, cuStreamQuery, "cuStreamQuery")                                         \
+    X(stream_synchronize, cuStreamSynchronize, "cuStreamSynchronize")                       \
     X(stream_context, cuStreamGetCtx, "cuStreamGetCtx")                                     \
     X(stream_flags, cuStreamGetFlags, "cuStreamGetFlags")                                   \
     X(stream_capturing, cuStreamIsCapturing, "cuStreamIsCapturing")                         \
@@ -41,10 +46,57 @@
     X(copy_to_host, cuMemcpyDtoHAsync, "cuMemcpyDtoHAsync_v2")                              \
     X(launch, cuLaunchKernel, "cuLaunchKernel")
 
+/* The same for reading a graph, and for timing its nodes, which needs 11.4. */
+#define EVT_GRAPH_READERS(X)                                                 \
+    X(graph_nodes, cuGraphGetNodes, "cuGraphGetNodes")                       \
+    X(node_type, cuGraphNodeGetType, "cuGraphNodeGetType")                   \
+    X(kernel_node, evt_get_kernel_node, "cuGraphKernelNodeGetParams")        \
+    X(copy_node, cuGraphMemcpyNodeGetParams, "cuGraphMemcpyNodeGetParams")   \
+    X(memset_node, cuGraphMemsetNodeGetParams, "cuGraphMemsetNodeGetParams") \
+    X(child_graph, cuGraphChildGraphNodeGetGraph, "cuGraphChildGraphNodeGetGraph")
+
+#define EVT_GRAPH_EDITORS(X)                                                          \
+    X(graph_create, cuGraphCreate, "cuGraphCreate")                                   \
+    X(graph_clone, cuGraphClone, "cuGraphClone")                                      \
+    X(graph_destroy, cuGraphDestroy, "cuGraphDestroy")                                \
+    X(find_in_clone, cuGraphNodeFindInClone, "cuGraphNodeFindInClone")                \
+    X(node_attribute, cuGraphKernelNodeGetAttribute, "cuGraphKernelNodeGetAttribute") \
+    X(graph_edges, evt_get_edges, "cuGraphGetEdges")                                  \
+    X(add_edges, evt_change_edges, "cuGraphAddDependencies")                          \
+    X(remove_edges, evt_change_edges, "cuGraphRemoveDependencies")                    \
+    X(add_kernel_node, evt_add_kernel_node, "cuGraphAddKernelNode")                   \
+    X(set_kernel_node, evt_set_kernel_node, "cuGraphExecKernelNodeSetParams")         \
+    X(instantiate, cuGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags")        \
+    X(exec_upload, cuGraphUpload, "cuGraphUpload")                                    \
+    X(exec_launch, cuGraphLaunch, "cuGraphLaunch")                                    \
+    X(exec_destroy, cuGraphExecDestroy, "cuGraphExecDestroy")                         \
+    X(capture_info, evt_get_capture, "cuStreamGetCaptureInfo_v2")                     \
+    X(stream_wait, cuStreamWaitEvent, "cuStreamWaitEvent")                            \
+    X(device_alloc, cuMemAlloc, "cuMemAlloc_v2")                                      \
+    X(device_free, cuMemFree, "cuMemFree_v2")                                         \
+    X(host_alloc, cuMemHostAlloc, "cuMemHostAlloc")                                   \
+    X(host_free, cuMemFreeHost, "cuMemFreeHost")                                      \
+    X(module_unload, cuModuleUnload, "cuModuleUnload")
+
+/* The types of functions whose declarations differ from header to header. */
+typedef CUresult evt_get_kernel_node(CUgraphNode, struct evt_kernel_node *);
+typedef CUresult evt_add_kernel_node(CUgraphNode *, CUgraph, const CUgraphNode *, size_t,
+                                     const struct evt_kernel_node *);
+typedef CUresult evt_set_kernel_node(CUgraphExec, CUgraphNode, const struct evt_kernel_node *);
+typedef CUresult evt_get_edges(CUgraph, CUgraphNode *from, CUgraphNode *to, size_t *);
+typedef CUresult evt_change_edges(CUgraph, const CUgraphNode *from, const CUgraphNode *to, size_t);
+typedef CUresult evt_get_capture(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
+                                 const CUgraphNode **, size_t *);
+
 struct evt_cuda {
 #define X(member, function, symbol) __typeof__(function) *(member);
     EVT_CUDA_FUNCTIONS(X)
+    EVT_GRAPH_READERS(X)
+    EVT_GRAPH_EDITORS(X)
 #undef X
+    bool loaded;
+    bool can_read_graphs;
+    bool can_edit_graphs;
     /* NULL on older drivers. Typed here because older headers lack them; a CUkernel or a
      * CUgreenCtx is a void *. */
     CUresult (*function_name)(const char **name, CUfunction function);
@@ -52,16 +104,24 @@ struct evt_cuda {
     CUresult (*kernel_name)(const char **name, void *kernel);
     CUresult (*kernel_function)(CUfunction *function, void *kernel);
     CUresult (*stream_contexts)(CUstream stream, CUcontext *primary, void **green);
+    /* With the eight bytes that describe each edge. */
+    CUresult (*graph_typed_edges)(CUgraph, CUgraphNode *, CUgraphNode *, uint64_t *, size_t *);
+    CUresult (*remove_typed_edges)(CUgraph, const CUgraphNode *, const CUgraphNode *,
+                                   const uint64_t *, size_t);
 };
 
 /* Valid once evt_cuda_load() has succeeded. */
 extern struct evt_cuda evt_cuda;
 
-/* Looks the functions up, without calling any, in the driver that the program has loaded.
- * `look_up` works like dlsym(). Returns NULL, or the name of what is missing. */
+/* Looks the functions up, once, without calling any. `look_up` works like dlsym(). Returns NULL, or
+ * the name of what is missing. */
 const char *evt_cuda_load(void *(*look_up)(void *, const char *));
 
-bool evt_cuda_has(const char *symbol);
+/* The driver's own function of that exact name, or NULL. */
+void *evt_cuda_find(const char *symbol);
+
+/* Whether the error is one that a kernel leaves behind, and that ends its context. */
+bool evt_cuda_is_fault(CUresult result);
 
 /* A static string. */
 const char *evt_cuda_error(CUresult result);

@@ -33,7 +33,54 @@ struct evt_decompression {
     uint64_t rest[6];
 };
 
+/* The first version of a kernel node's parameters ends before `kernel`. */
+struct evt_kernel_node {
+    CUfunction function;
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared;
+    void **parameters;
+    void **extra;
+    void *kernel;
+    CUcontext context;
+};
+
+/* The start of CUgraphNodeParams. */
+struct evt_any_node {
+    int type;
+    int reserved[3];
+    union {
+        struct evt_kernel_node kernel;
+        struct {
+            uint64_t flags_and_context[2];
+            CUDA_MEMCPY3D copy;
+        };
+        CUDA_MEMSET_NODE_PARAMS memset;
+    };
+};
+
+enum {
+    EVT_ATTRIBUTE_DEVICE_UPDATABLE = 13,
+    EVT_INSTANTIATE_UPLOAD = 2,
+    EVT_INSTANTIATE_FOR_DEVICE = 4,
+    EVT_NODE_BATCH_MEM_OP = 12,
+};
+
 #if CUDA_VERSION >= 12080
+_Static_assert(sizeof(struct evt_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2), "layout");
+_Static_assert(offsetof(struct evt_any_node, copy) ==
+                   offsetof(CUgraphNodeParams, memcpy.copyParams),
+               "layout");
+_Static_assert(offsetof(struct evt_any_node, kernel) == offsetof(CUgraphNodeParams, kernel),
+               "layout");
+_Static_assert(sizeof(CUgraphEdgeData) == sizeof(uint64_t), "layout");
+_Static_assert((int)EVT_ATTRIBUTE_DEVICE_UPDATABLE ==
+                   (int)CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+               "value");
+_Static_assert((int)EVT_INSTANTIATE_UPLOAD == (int)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD, "value");
+_Static_assert((int)EVT_INSTANTIATE_FOR_DEVICE == (int)CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH,
+               "value");
+_Static_assert((int)EVT_NODE_BATCH_MEM_OP == (int)CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, "value");
 _Static_assert(sizeof(struct evt_copy_3d) == sizeof(CUDA_MEMCPY3D_BATCH_OP), "layout");
 _Static_assert(offsetof(struct evt_copy_3d, width) == offsetof(CUDA_MEMCPY3D_BATCH_OP, extent),
                "layout");

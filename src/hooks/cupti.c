@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/warn.h"
 #include "core/self.h"
 #include "hooks/cupti_find.h"
@@ -23,6 +24,13 @@ static struct {
     __typeof__(cuptiUnsubscribe) *unsubscribe;
     __typeof__(cuptiEnableCallback) *enable;
     __typeof__(cuptiGetCallbackName) *name;
+    __typeof__(cuptiEnableDomain) *enable_domain;
+    char *choice; /* that led to this library */
+    char *path;
+    const char *unknown_call;
+    CUpti_SubscriberHandle subscriber; /* or NULL */
+    atomic_bool attached;
+    atomic_bool every_call;
 } cupti;
 
 /* Ids are matched by name at run time, because NVIDIA has reassigned one before. */
@@ -30,7 +38,7 @@ static const struct evt_call *calls_by_id[MOST_CALLBACK_IDS];
 
 static void enter(const struct evt_call *call, const CUpti_CallbackData *data)
 {
-    struct evt_thread *thread = evt_recorder_claim(call);
+    struct evt_thread *thread = cupti.attached ? evt_recorder_claim(call) : NULL;
 
     if (thread) {
         evt_words_from_struct(thread->words, call, data->functionParams);
@@ -39,6 +47,8 @@ static void enter(const struct evt_call *call, const CUpti_CallbackData *data)
         if (call->action == EVT_DO_KERNEL && evt_has_arg(&thread->args, EVT_ARG_FUNCTION))
             thread->kernel_name = data->symbolName;
         evt_recorder_enter(thread);
+        if (thread->substitute) /* the driver reads its arguments from there afterwards */
+            *(void **)data->functionParams = thread->substitute;
     }
     *data->correlationData = (uintptr_t)thread;
 }
@@ -50,6 +60,17 @@ static void leave(const struct evt_call *call, const CUpti_CallbackData *data)
 
     if (thread && thread->call == call && *data->correlationData == (uintptr_t)thread)
         evt_recorder_exit(thread, *(const CUresult *)data->functionReturnValue);
+}
+
+static void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    const CUresult *result = data->functionReturnValue;
+
+    if (data->callbackSite == CUPTI_API_ENTER)
+        *data->correlationData = (uint64_t)evt_now();
+    else
+        evt_recorder_other_call(id, data->functionName, (int64_t)*data->correlationData,
+                                result ? *result : CUDA_SUCCESS);
 }
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
@@ -71,6 +92,8 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
             enter(calls_by_id[id], data);
         else
             leave(calls_by_id[id], data);
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cupti.every_call) {
+        on_other_call(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && evt_mode() != EVT_MODE_OFF) {
         on_resource(id, data);
     } else if ((int)domain == DOMAIN_STATE) {
@@ -89,8 +112,9 @@ static bool load(const char *path, void *(*look_up)(void *, const char *), char 
         *(void **)&cupti.unsubscribe = look_up(library, "cuptiUnsubscribe");
         *(void **)&cupti.enable = look_up(library, "cuptiEnableCallback");
         *(void **)&cupti.name = look_up(library, "cuptiGetCallbackName");
+        *(void **)&cupti.enable_domain = look_up(library, "cuptiEnableDomain");
     }
-    if (cupti.subscribe && cupti.unsubscribe && cupti.enable && cupti.name)
+    if (library && cupti.subscribe && cupti.unsubscribe && cupti.enable && cupti.name)
         return true;
 
     const char *cause = dlerror();
@@ -104,6 +128,7 @@ static const char *match_ids(void)
 {
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
 
+    memset(calls_by_id, 0, sizeof calls_by_id);
     for (const struct evt_call *call = evt_calls; call < evt_calls + EVT_CALL_COUNT; call++)
         g_hash_table_insert(unmatched, (void *)call->symbol, (void *)call);
     for (uint32_t id = 1; id < MOST_CALLBACK_IDS; id++) {
@@ -115,7 +140,7 @@ static const char *match_ids(void)
         }
     }
     for (const struct evt_call *call = evt_calls; call < evt_calls + EVT_CALL_COUNT; call++)
-        if (g_hash_table_contains(unmatched, call->symbol) && evt_cuda_has(call->symbol))
+        if (g_hash_table_contains(unmatched, call->symbol) && evt_cuda_find(call->symbol))
             return call->symbol;
     return NULL;
 }
@@ -147,6 +172,8 @@ static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber)
 {
     CUptiResult result = CUPTI_SUCCESS;
 
+    if (cupti.every_call && cupti.enable_domain)
+        result = cupti.enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
     for (uint32_t id = 1; id < MOST_CALLBACK_IDS && result == CUPTI_SUCCESS; id++)
         if (calls_by_id[id])
             result = cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
@@ -161,42 +188,76 @@ static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber)
     return CUPTI_SUCCESS;
 }
 
+static void unsubscribe(void)
+{
+    if (cupti.subscriber)
+        cupti.unsubscribe(cupti.subscriber);
+    cupti.subscriber = NULL;
+}
+
 static CUptiResult subscribe(void)
 {
-    CUpti_SubscriberHandle subscriber;
-    CUptiResult result = cupti.subscribe(&subscriber, on_callback, NULL);
+    CUpti_SubscriberHandle subscriber = cupti.subscriber;
+    CUptiResult result =
+        subscriber ? CUPTI_SUCCESS : cupti.subscribe(&subscriber, on_callback, NULL);
 
-    if (result == CUPTI_SUCCESS && (result = enable_callbacks(subscriber)) != CUPTI_SUCCESS)
-        cupti.unsubscribe(subscriber);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    cupti.subscriber = subscriber;
+    if ((result = enable_callbacks(subscriber)) != CUPTI_SUCCESS)
+        unsubscribe();
     return result;
 }
 
-bool evt_cupti_attach(const char *choice, bool need_every_call,
-                      void *(*look_up)(void *, const char *), char **detail)
+/* The search and the matching are slow, so a library is kept from one session to the next. */
+static bool find_library(const struct evt_cupti_wish *wish, char **detail)
 {
-    g_autofree char *path = evt_cupti_find(choice, detail);
+    if (cupti.path && (cupti.subscriber || g_strcmp0(wish->choice, cupti.choice) == 0))
+        return true;
+    g_clear_pointer(&cupti.choice, g_free);
+    g_clear_pointer(&cupti.path, g_free);
 
-    if (!path || !load(path, look_up, detail))
+    g_autofree char *path = evt_cupti_find(wish->choice, detail);
+
+    if (!path || !load(path, wish->look_up, detail))
         return false;
+    cupti.choice = g_strdup(wish->choice);
+    cupti.path = g_steal_pointer(&path);
+    cupti.unknown_call = match_ids();
+    return true;
+}
 
-    const char *unknown = match_ids();
-
-    if (unknown && need_every_call) {
-        *detail = g_strdup_printf("%s is older than the driver and cannot see %s", path, unknown);
+bool evt_cupti_attach(const struct evt_cupti_wish *wish, char **detail)
+{
+    if (!find_library(wish, detail))
+        return false;
+    if (cupti.unknown_call && wish->must_be_current) {
+        *detail = g_strdup_printf("%s is older than the driver and cannot see %s", cupti.path,
+                                  cupti.unknown_call);
         return false;
     }
+    cupti.every_call = wish->every_call;
 
     CUptiResult result = subscribe();
 
     if (result != CUPTI_SUCCESS) {
-        *detail = g_strdup_printf("%s: %s (CUPTI error %d)", path, explain((int)result), result);
+        *detail =
+            g_strdup_printf("%s: %s (CUPTI error %d)", cupti.path, explain((int)result), result);
         return false;
     }
-    if (unknown)
+    if (cupti.unknown_call)
         evt_warn(EVT_WARN_UNKNOWN_ENTRY,
                  "%s is older than the driver and cannot see %s and other new calls; if the "
                  "program makes them, record with --hook preload",
-                 path, unknown);
-    *detail = g_strdup_printf("callbacks from %s", path);
+                 cupti.path, cupti.unknown_call);
+    cupti.attached = true;
+    *detail = g_strdup_printf("callbacks from %s", cupti.path);
     return true;
+}
+
+void evt_cupti_detach(bool is_quiet)
+{
+    cupti.attached = false;
+    if (is_quiet)
+        unsubscribe();
 }

@@ -4,10 +4,18 @@
 
 #include <stdbool.h>
 
-/* Subscribes for the rest of the process's life. With `need_every_call`, a libcupti that is older
- * than the driver is refused; without, it gets a warning. `look_up` works like dlsym().
- * `*detail` says which library is used, or why none is; free it with g_free(). */
-bool evt_cupti_attach(const char *choice, bool need_every_call,
-                      void *(*look_up)(void *, const char *), char **detail);
+struct evt_cupti_wish {
+    const char *choice;   /* as for evt_cupti_find() */
+    bool must_be_current; /* refuses a libcupti that is older than the driver, instead of warning */
+    bool every_call;      /* for --api all */
+    void *(*look_up)(void *, const char *); /* works like dlsym() */
+};
+
+/* One thread at a time, for both. `*detail` says which library is used, or why none is; free it
+ * with g_free(). */
+bool evt_cupti_attach(const struct evt_cupti_wish *wish, char **detail);
+
+/* The subscriber slot is given back only if `is_quiet`: a call in flight needs its exit. */
+void evt_cupti_detach(bool is_quiet);
 
 #endif

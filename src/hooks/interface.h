@@ -8,26 +8,55 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "evtrace.h"
+
 #define EVT_CORE_SONAME "libevtrace.so.1"
 #define EVT_PRELOAD_SONAME "libevtrace-preload.so"
 #define EVT_LIBRARY_VARIABLE "EVTRACE_LIBRARY"
 #define EVT_BEGAN_VARIABLE "EVTRACE_BEGAN" /* nanoseconds on the wall clock, for --delay */
 #define EVT_EXPORT __attribute__((visibility("default")))
 
+/* X(name, parameters, arguments): the calls evtrace_NAME that act on the process's recording. */
+/* clang-format off */
+#define EVT_FORWARDED(X) \
+    X(range_push, (const char *name), (name)) \
+    X(range_pop, (void), ()) \
+    X(mark, (const char *name), (name)) \
+    X(operator_begin, (const char *name, const char *type, void *stream), (name, type, stream)) \
+    X(operator_end, (void), ()) \
+    X(step, (void), ()) \
+    X(name_thread, (const char *name), (name)) \
+    X(name_stream, (void *stream, const char *name), (stream, name)) \
+    X(work_begin, (const struct evtrace_work *work), (work)) \
+    X(work_end, (int cuda_status), (cuda_status)) \
+    X(forget_stream, (void *stream), (stream)) \
+    X(forget_context, (void *context), (context)) \
+    X(graph_memory, (int device, unsigned graph, size_t bytes), (device, graph, bytes)) \
+    X(tensor_alloc, (int device, unsigned graph, const void *address, size_t bytes, int role), \
+      (device, graph, address, bytes, role)) \
+    X(tensor_free, (const void *address), (address))
+/* clang-format on */
+
 struct evt_core {
     size_t size;
     /* Starts the recording that the environment asks for, once. `init_result` is cuInit's. */
     void (*start)(int init_result);
-    int (*range_push)(const char *name);
-    int (*range_pop)(void);
+    /* Reads that recording's options, so that ranges and steps count before cuInit too. */
+    void (*prepare)(void);
+    int (*attach_nvtx)(const void *(*get_table)(uint32_t));
+    void (*set_log)(evtrace_log_function *log, void *data);
+#define X(name, parameters, arguments) int(*name) parameters; // NOLINT(bugprone-macro-parentheses)
+    EVT_FORWARDED(X)
+#undef X
 };
 
 EVT_EXPORT extern const struct evt_core evtrace_core_v1;
 
 /* What the preloaded wrappers report to. Any member may be NULL. */
 struct evt_listener {
-    /* Returns NULL, or a token to pass to exit(). `words` stay valid until then. */
-    void *(*enter)(unsigned call, const uint64_t *words);
+    /* Returns NULL, or a token to pass to exit(). `words` stay valid until then, and the
+     * driver gets them as they are left. */
+    void *(*enter)(unsigned call, uint64_t *words);
     void (*exit)(void *token, int result);
     void (*subscribe_refused)(void);
     void (*unknown_entry)(const char *name);

@@ -6,7 +6,7 @@
 #include "base/warn.h"
 #include "recorder/recorder.h"
 
-static void *enter(unsigned id, const uint64_t *words)
+static void *enter(unsigned id, uint64_t *words)
 {
     int saved_errno = errno;
     struct evt_thread *thread = evt_recorder_claim(&evt_calls[id]);
@@ -14,6 +14,8 @@ static void *enter(unsigned id, const uint64_t *words)
     if (thread) {
         thread->args.words = words;
         evt_recorder_enter(thread);
+        if (thread->substitute)
+            words[0] = (uintptr_t)thread->substitute;
     }
     errno = saved_errno;
     return thread;
@@ -63,4 +65,11 @@ void evt_preload_stand_by(const struct evt_preload *preload)
     static const struct evt_listener listener = {.subscribe_refused = subscribe_refused};
 
     preload->listen(&listener);
+}
+
+void evt_preload_detach(const struct evt_preload *preload)
+{
+    static const struct evt_listener deaf;
+
+    preload->listen(&deaf);
 }

@@ -13,4 +13,7 @@ void evt_preload_attach(const struct evt_preload *preload);
 /* Leaves them dormant, but for telling the user when the program is refused CUPTI's slot. */
 void evt_preload_stand_by(const struct evt_preload *preload);
 
+/* A call that is in flight still reports its exit. */
+void evt_preload_detach(const struct evt_preload *preload);
+
 #endif

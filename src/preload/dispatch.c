@@ -128,7 +128,7 @@ static int get_proc_address(void *target, const uint64_t *words)
     return result;
 }
 
-int evt_dispatch(unsigned id, enum evt_route route, const uint64_t words[EVT_MAX_ARGS])
+int evt_dispatch(unsigned id, enum evt_route route, uint64_t words[EVT_MAX_ARGS])
 {
     void *target = evt_target(id, route);
 

@@ -28,11 +28,11 @@
 #define WORDS_10 WORDS_9, j
 #define WORDS_11 WORDS_10, k
 
-#define WRAPPER(name, symbol, route, ...)                                         \
-    int name(EVT_BY_ARITY(PARAMETERS_, __VA_ARGS__))                              \
-    {                                                                             \
-        const uint64_t words[EVT_MAX_ARGS] = {EVT_BY_ARITY(WORDS_, __VA_ARGS__)}; \
-        return evt_dispatch(EVT_CALL_##symbol, route, words);                     \
+#define WRAPPER(name, symbol, route, ...)                                   \
+    int name(EVT_BY_ARITY(PARAMETERS_, __VA_ARGS__))                        \
+    {                                                                       \
+        uint64_t words[EVT_MAX_ARGS] = {EVT_BY_ARITY(WORDS_, __VA_ARGS__)}; \
+        return evt_dispatch(EVT_CALL_##symbol, route, words);               \
     }
 
 #define EVT_SYMBOL(symbol, per_thread, action, ...)                \

@@ -40,7 +40,7 @@ struct evt_wrapped {
 extern const struct evt_wrapped evt_wrapped[EVT_WRAPPED_COUNT];
 
 /* dispatch.c: what every wrapper calls, with one word for each argument. */
-int evt_dispatch(unsigned id, enum evt_route route, const uint64_t words[EVT_MAX_ARGS]);
+int evt_dispatch(unsigned id, enum evt_route route, uint64_t words[EVT_MAX_ARGS]);
 extern const struct evt_listener *_Atomic evt_listener;
 
 /* targets.c: the function behind a wrapper, or NULL. */

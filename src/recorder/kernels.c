@@ -4,7 +4,6 @@
 
 #include "base/demangle.h"
 #include "core/state.h"
-#include "recorder/settings.h"
 
 enum {
     NAME_BUDGET = 32 << 20, /* bytes, for programs that compile kernels without end */
@@ -21,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *kernels; /* a set of struct evt_kernel */
 static GHashTable *notes;   /* by handle; a reused handle is noted anew before it is launched */
 static size_t name_bytes;
+static const regex_t *include, *exclude;
 
 static guint hash_kernel(const void *kernel)
 {
@@ -58,15 +58,35 @@ static bool matches(const regex_t *pattern, const char *mangled, const char *dem
 
 static bool is_excluded(const char *name)
 {
-    const struct evt_options *options = evt_settings.options;
-
-    if (!options->include && !options->exclude)
+    if (!include && !exclude)
         return false;
 
     g_autofree char *demangled = evt_demangle(name);
 
-    return (options->include && !matches(options->include, name, demangled)) ||
-           (options->exclude && matches(options->exclude, name, demangled));
+    return (include && !matches(include, name, demangled)) ||
+           (exclude && matches(exclude, name, demangled));
+}
+
+static void filter_again(void *pointer, void *same, void *unused)
+{
+    struct evt_kernel *kernel = pointer;
+
+    (void)same;
+    (void)unused;
+    kernel->excluded = is_excluded(kernel->info.name);
+}
+
+void evt_kernels_filter(const struct evt_options *options)
+{
+    lock_tables();
+
+    bool had_filters = include || exclude;
+
+    include = options ? options->include : NULL;
+    exclude = options ? options->exclude : NULL;
+    if (had_filters || include || exclude)
+        g_hash_table_foreach(kernels, filter_again, NULL);
+    pthread_mutex_unlock(&lock);
 }
 
 static struct evt_kernel *intern(struct evt_kernel_info info)
@@ -139,6 +159,16 @@ static struct evt_kernel *identify(const struct evt_thread *thread, struct evt_c
     return kernel;
 }
 
+/* g_str_hash() gives "op_1b" and "op_2A" the same number. */
+static uint64_t hash_name(const char *name)
+{
+    uint64_t hash = 0;
+
+    for (; *name; name++)
+        hash = evt_mix(hash, (unsigned char)*name);
+    return hash;
+}
+
 struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_context *context,
                                     void *handle)
 {
@@ -149,13 +179,18 @@ struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_contex
         thread->unload_epoch = epoch;
     }
 
-    struct evt_kernel *kernel = evt_cache_get(&thread->kernels, handle, context);
+    /* Without a hook no unloading is seen, and the caller's name is all that tells kernels apart.
+     */
+    bool by_name = !evt_state.hooked && thread->kernel_name;
+    const void *key =
+        by_name ? (void *)evt_mix((uintptr_t)handle, hash_name(thread->kernel_name)) : handle;
+    struct evt_kernel *kernel = evt_cache_get(&thread->kernels, key, context);
 
     if (!kernel) {
         thread->took_detour = true;
         kernel = identify(thread, context, handle);
         evt_cache_bound(&thread->kernels, NULL);
-        evt_cache_put(&thread->kernels, (struct evt_cache_entry){handle, context, kernel}, NULL);
+        evt_cache_put(&thread->kernels, (struct evt_cache_entry){key, context, kernel}, NULL);
     }
     return kernel;
 }

@@ -2,14 +2,18 @@
 #ifndef EVT_RECORDER_KERNELS_H
 #define EVT_RECORDER_KERNELS_H
 
+#include "base/options.h"
 #include "recorder/thread.h"
 
 /* Kept for the life of the process, so that a name outlives its module. */
 struct evt_kernel {
     struct evt_kernel_info info;
-    bool excluded; /* by --include or --exclude */
+    atomic_bool excluded; /* by --include or --exclude */
     atomic_bool launched;
 };
+
+/* Applies --include and --exclude, to the kernels that are known too. NULL: there are none. */
+void evt_kernels_filter(const struct evt_options *options);
 
 /* `handle` is a CUfunction or a CUkernel. The first call for it loads its code, so that lazy
  * loading comes before the start event. Never NULL. */

@@ -5,6 +5,8 @@
 #include "core/registry.h"
 #include "core/self.h"
 #include "core/state.h"
+#include "graph/graphs.h"
+#include "recorder/memory.h"
 #include "recorder/settings.h"
 
 #define LOCK_PATIENCE EVT_SECOND
@@ -63,7 +65,7 @@ static struct evt_context *retire_green_streams(const void *green)
 }
 
 /* Before the call, since another thread can get the same handle the moment that it is free. */
-static void retire_stream(CUstream handle)
+void evt_lifetime_stream_dying(CUstream handle)
 {
     struct evt_stream *stream =
         evt_registry_find_stream(&(struct evt_stream_key){.handle = handle});
@@ -71,6 +73,9 @@ static void retire_stream(CUstream handle)
     if (stream)
         evt_registry_retire(stream);
     evt_stream_unref(stream);
+    if (handle)
+        evt_registry_name_stream(handle, NULL);
+    evt_state_await_probe();
 }
 
 static struct evt_context *find_doomed(struct evt_thread *thread)
@@ -99,12 +104,11 @@ void evt_lifetime_enter(struct evt_thread *thread)
     unsigned action = thread->call->action;
 
     if (action == EVT_DO_DESTROY_STREAM)
-        retire_stream(evt_arg_pointer(&thread->args, EVT_ARG_STREAM));
+        evt_lifetime_stream_dying(evt_arg_pointer(&thread->args, EVT_ARG_STREAM));
     else if (action == EVT_DO_UNLOAD)
         evt_state.unload_epoch++;
     else if (concerns_contexts(action) && (thread->doomed = find_doomed(thread))) {
-        evt_registry_drain(thread->doomed,
-                           evt_now() + evt_settings.options->choices.exit_timeout_ns);
+        evt_registry_drain(thread->doomed, evt_now() + evt_settings.choices.exit_timeout_ns);
         thread->holds_gate = evt_lock_within(&thread->doomed->gate, LOCK_PATIENCE);
     }
 }
@@ -112,6 +116,8 @@ void evt_lifetime_enter(struct evt_thread *thread)
 static void bury(struct evt_context *context)
 {
     evt_registry_bury(context);
+    evt_memory_end_context(context);
+    evt_graphs_end_context(context);
     evt_state.unload_epoch++;
 }
 
@@ -120,7 +126,8 @@ static bool has_died(const struct evt_thread *thread)
     unsigned action = thread->call->action;
 
     return action == EVT_DO_DESTROY_CONTEXT || action == EVT_DO_RESET_PRIMARY ||
-           !primary_is_active((CUdevice)thread->doomed->info.device);
+           !primary_is_active((CUdevice)evt_arg(&thread->args, EVT_ARG_DEVICE,
+                                                (uint64_t)thread->doomed->info.device));
 }
 
 static void count_retains(const struct evt_thread *thread)
@@ -169,6 +176,12 @@ void evt_lifetime_context_dying(CUcontext handle)
     if (context)
         close_context(context);
     evt_context_unref(context);
+}
+
+void evt_lifetime_reset(void)
+{
+    for (int device = 0; device < MOST_DEVICES; device++)
+        retains_seen[device] = 0;
 }
 
 void evt_lifetime_close_all(void)

@@ -5,9 +5,14 @@
 
 #include "recorder/thread.h"
 
-/* Both ignore the calls that are not about lifetimes. */
 void evt_lifetime_enter(struct evt_thread *thread);
 void evt_lifetime_exit(struct evt_thread *thread, CUresult result);
+
+/* For a new session: nothing was watched before it. */
+void evt_lifetime_reset(void);
+
+/* Before a stream is destroyed. */
+void evt_lifetime_stream_dying(CUstream handle);
 
 /* For a context that is being destroyed by a route that the call table lacks. Makes no driver
  * call, so it is safe in a CUPTI resource callback. */

@@ -1,46 +1,209 @@
 #include "recorder/ranges.h"
 
-#include "evtrace.h"
-#include "recorder/thread.h"
+#include <string.h>
 
-int evt_ranges_push(const char *name)
+#include "base/clock.h"
+#include "recorder/completion.h"
+#include "recorder/settings.h"
+#include "recorder/steps.h"
+#include "recorder/window.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned window_ranges; /* open ones that --capture-range nvtx waits for */
+
+/* Whether the settings are a session's, or are about to be. */
+static atomic_uint triggering_session;
+
+void evt_ranges_reset(void)
+{
+    bool triggers =
+        evt_settings.step_range || evt_settings.choices.capture_range == EVT_CAPTURE_NVTX;
+
+    pthread_mutex_lock(&lock);
+    window_ranges = 0;
+    triggering_session = triggers ? evt_state.session : 0;
+    pthread_mutex_unlock(&lock);
+}
+
+static bool has_triggers(unsigned session)
+{
+    return session && session == triggering_session && !evt_state.orphaned;
+}
+
+static void count_window_range(int change)
+{
+    pthread_mutex_lock(&lock);
+    window_ranges += (unsigned)change;
+    evt_window_hold(EVT_HOLD_RANGE, window_ranges ? 0 : EVT_HOLD_RANGE);
+    pthread_mutex_unlock(&lock);
+}
+
+/* `wanted` is NAME or NAME@DOMAIN, and "step" also stands for "step 12" and "step#12". */
+static bool matches(const char *wanted, const struct evt_label_info *range)
+{
+    const char *domain = strrchr(wanted, '@');
+    size_t length = strlen(wanted);
+
+    if (domain && g_str_equal(domain + 1, range->detail))
+        length = (size_t)(domain - wanted);
+    if (strncmp(wanted, range->name, length) != 0)
+        return false;
+
+    const char *rest = range->name + length;
+    const char *number = rest + strspn(rest, " #_:=-");
+    bool runs_on = number == rest && length && g_ascii_isdigit(rest[-1]);
+
+    return !*rest || (*number && !runs_on && !number[strspn(number, G_CSET_DIGITS)]);
+}
+
+static void open_range(struct evt_label *label)
+{
+    struct evt_range_state *state = &label->state;
+
+    state->session = evt_state.session;
+    if (label->info.kind == EVT_KIND_RANGE && has_triggers(state->session)) {
+        state->opens_window =
+            evt_settings.choices.capture_range == EVT_CAPTURE_NVTX &&
+            (!evt_settings.nvtx_capture || matches(evt_settings.nvtx_capture, &label->info));
+        if (state->opens_window)
+            count_window_range(+1);
+        if (evt_settings.step_range && matches(evt_settings.step_range, &label->info))
+            state->step = evt_steps_begin();
+    }
+    state->opening = evt_window_opening();
+}
+
+static void finish_range(struct evt_thread *thread, struct evt_label *label, uint32_t flags)
+{
+    const struct evt_range_state *state = &label->state;
+    int64_t start_ns, end_ns;
+
+    if (label->info.kind == EVT_KIND_OPERATOR && evt_window_is_open() &&
+        evt_settings.choices.sync_operators)
+        evt_completion_await_handle(state->stream);
+    if (thread && evt_window_fit(state->opening, &start_ns, &end_ns)) {
+        struct evt_span span = evt_thread_span(thread, label->info.kind, start_ns, end_ns);
+
+        span.label = label;
+        span.op.flags = flags;
+        evt_thread_add_span(thread, &span);
+    }
+    if (state->step && has_triggers(state->session))
+        evt_steps_end(state->step);
+    if (state->opens_window && has_triggers(state->session))
+        count_window_range(-1);
+}
+
+int evt_ranges_push(const struct evt_range_start *start)
 {
     struct evt_thread *thread = evt_thread_get();
 
-    if (!name)
-        return EVTRACE_ERROR_ARGUMENT;
     if (!thread)
         return EVTRACE_ERROR_MEMORY;
 
     /* A push that fails is still counted, so that its pop does not close the range around it. */
-    bool too_deep = thread->label && thread->label->depth >= EVTRACE_MAX_RANGE_DEPTH;
-    struct evt_label *label =
-        too_deep || thread->failed_pushes ? NULL : evt_label_new(thread->label, name);
+    struct evt_label *parent = thread->presence.label;
+    bool too_deep = parent && parent->depth >= EVTRACE_MAX_RANGE_DEPTH;
+    struct evt_label *label = too_deep || thread->failed_pushes
+                                  ? NULL
+                                  : evt_label_new(parent, start->kind, start->name, start->detail);
 
     if (!label) {
         thread->failed_pushes++;
         return too_deep ? EVTRACE_ERROR_TOO_DEEP : EVTRACE_ERROR_MEMORY;
     }
-    thread->label = label;
+    label->state.stack = start->stack;
+    label->state.stream = start->stream;
+    open_range(label);
+    evt_label_unref(evt_presence_swap_label(&thread->presence, label));
     return EVTRACE_OK;
 }
 
-int evt_ranges_pop(void)
+/* The chain from `top` down, less `closed`. Ranges of different stacks need not nest, and labels
+ * never change, so those inside it are made anew. */
+static struct evt_label *without(struct evt_label *top, const struct evt_label *closed)
+{
+    struct evt_label *inside[EVTRACE_MAX_RANGE_DEPTH], *chain = evt_label_ref(closed->parent);
+    int count = 0;
+
+    for (; top != closed; top = top->parent)
+        inside[count++] = top;
+    while (count-- > 0) {
+        const struct evt_label_info *info = &inside[count]->info;
+        struct evt_label *copy = evt_label_new(chain, info->kind, info->name, info->detail);
+
+        if (copy) {
+            copy->state = inside[count]->state;
+            evt_label_unref(chain);
+            chain = copy;
+        }
+    }
+    return chain;
+}
+
+int evt_ranges_pop(const void *stack)
 {
     struct evt_thread *thread = evt_thread_get();
 
-    if (thread && thread->failed_pushes) {
+    if (!thread)
+        return EVTRACE_ERROR_UNBALANCED;
+    if (thread->failed_pushes) {
         thread->failed_pushes--;
         return EVTRACE_OK;
     }
-    if (!thread || !thread->label)
+
+    struct evt_label *top = thread->presence.label, *label = top;
+
+    while (label && label->state.stack != stack)
+        label = label->parent;
+    if (!label)
         return EVTRACE_ERROR_UNBALANCED;
+    finish_range(thread, label, label == top ? 0 : EVT_FLAG_DETACHED);
+    evt_label_unref(evt_presence_swap_label(&thread->presence, without(top, label)));
+    return EVTRACE_OK;
+}
 
-    struct evt_label *label = thread->label;
+int evt_ranges_depth(const void *stack)
+{
+    const struct evt_thread *thread = evt_thread_get();
+    int depth = 0;
 
-    if (evt_mode() == EVT_MODE_RECORDING)
-        evt_thread_add_span(thread, EVT_KIND_RANGE, label->opened_ns);
-    thread->label = evt_label_ref(label->parent);
+    for (const struct evt_label *at = thread ? thread->presence.label : NULL; at; at = at->parent)
+        depth += at->state.stack == stack;
+    return depth;
+}
+
+int evt_ranges_mark(const char *name, const char *detail)
+{
+    if (!evt_window_is_open())
+        return EVTRACE_OK;
+
+    struct evt_thread *thread = evt_thread_get();
+    struct evt_label *label = thread ? evt_label_new(NULL, EVT_KIND_MARK, name, detail) : NULL;
+    int64_t now = evt_now();
+
+    if (!label)
+        return EVTRACE_ERROR_MEMORY;
+
+    struct evt_span span = evt_thread_span(thread, EVT_KIND_MARK, now, now);
+
+    span.label = label;
+    evt_thread_add_span(thread, &span);
     evt_label_unref(label);
     return EVTRACE_OK;
+}
+
+struct evt_label *evt_ranges_start_detached(const char *name, const char *detail)
+{
+    struct evt_label *label = evt_label_new(NULL, EVT_KIND_RANGE, name, detail);
+
+    if (label)
+        open_range(label);
+    return label;
+}
+
+void evt_ranges_end_detached(struct evt_label *label)
+{
+    finish_range(evt_thread_get(), label, EVT_FLAG_DETACHED);
+    evt_label_unref(label);
 }

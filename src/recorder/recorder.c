@@ -2,129 +2,221 @@
 
 #include "base/clock.h"
 #include "core/self.h"
-#include "core/state.h"
+#include "graph/graphs.h"
+#include "graph/labels.h"
+#include "recorder/completion.h"
 #include "recorder/kernels.h"
 #include "recorder/lifetime.h"
+#include "recorder/memory.h"
 #include "recorder/settings.h"
+#include "recorder/window.h"
 #include "recorder/work.h"
 
-struct evt_settings evt_settings;
-
-void evt_recorder_configure(const struct evt_options *options)
+static bool is_wanted(const struct evt_self *self, enum evt_mode mode, unsigned action)
 {
-    evt_settings = (struct evt_settings){
-        .options = options,
-        .launches_block = g_strcmp0(g_getenv("CUDA_LAUNCH_BLOCKING"), "1") == 0,
-        .one_connection = g_strcmp0(g_getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "1") == 0,
-    };
-}
-
-static bool is_wanted(enum evt_mode mode, unsigned action)
-{
-    return mode == EVT_MODE_RECORDING ||
-           (mode == EVT_MODE_PAUSED && action >= EVT_DO_BEGIN_CAPTURE) ||
-           (mode == EVT_MODE_CLOSED && evt_action_is_work(action));
+    if (self->role != EVT_THREAD_PROGRAM)
+        return self->role == EVT_THREAD_CALIBRATING && evt_action_is_work(action);
+    /* While paused, work matters only to graphs. */
+    return mode != EVT_MODE_PAUSED || !evt_action_is_work(action) || action == EVT_DO_GRAPH ||
+           evt_state.captures > 0;
 }
 
 struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 {
     enum evt_mode mode = evt_mode();
 
-    if (!is_wanted(mode, call->action))
+    if (mode == EVT_MODE_OFF || !(evt_settings.wanted[mode] >> call->action & 1))
         return NULL;
 
     const struct evt_self *self = &evt_self;
 
-    if (self->role == EVT_THREAD_OWN ||
-        (self->role == EVT_THREAD_CALIBRATING && !evt_action_is_work(call->action)))
+    if (!is_wanted(self, mode, call->action))
         return NULL;
 
     struct evt_thread *thread = self->thread ? self->thread : evt_thread_get();
 
     if (!thread || thread->call)
         return NULL;
+    thread->enter_ns = evt_now();
+    atomic_store_explicit(&thread->presence.call_ns, thread->enter_ns, memory_order_relaxed);
+    /* Either a session that ends now sees this call, or the call sees that it has ended. */
+    thread->presence.call = call;
+    if (evt_state.mode == EVT_MODE_OFF) {
+        thread->presence.call = NULL;
+        return NULL;
+    }
     thread->call = thread->args.call = call;
     thread->kernel_name = NULL;
+    thread->substitute = NULL;
+    thread->took_detour = false;
     thread->mode = self->role == EVT_THREAD_PROGRAM ? mode : EVT_MODE_OFF;
     return thread;
 }
 
-static bool visits_stream(unsigned action)
+static bool is_watching(const struct evt_thread *thread)
 {
-    return evt_action_is_work(action) || action == EVT_DO_ORDER || action == EVT_DO_BEGIN_CAPTURE;
+    return thread->mode == EVT_MODE_RECORDING || thread->mode == EVT_MODE_PAUSED;
+}
+
+static bool visits_stream(const struct evt_thread *thread)
+{
+    unsigned action = thread->call->action;
+
+    return thread->mode == EVT_MODE_RECORDING &&
+           (evt_action_is_work(action) || action == EVT_DO_ORDER ||
+            action == EVT_DO_BEGIN_CAPTURE ||
+            (evt_action_is_about_memory(action) && evt_has_arg(&thread->args, EVT_ARG_STREAM)));
+}
+
+/* An instantiation can upload on a stream. */
+static bool orders_all(unsigned action)
+{
+    return action == EVT_DO_ORDER_ALL || action == EVT_DO_INSTANTIATE;
+}
+
+static void watch_entry(struct evt_thread *thread, unsigned action)
+{
+    if (orders_all(action)) {
+        evt_state.order_epoch++;
+    } else if (action == EVT_DO_GRAPH) {
+        evt_graphs_enter_launch(thread);
+    } else if (action == EVT_DO_BEGIN_CAPTURE) {
+        evt_state.captures++;
+        evt_state_await_probe();
+    } else if (evt_action_is_about_memory(action)) {
+        evt_memory_enter(thread);
+    } else if (evt_action_is_about_graphs(action)) {
+        evt_graphs_enter(thread);
+    } else if (evt_action_is_about_lifetimes(action)) {
+        evt_lifetime_enter(thread);
+    }
 }
 
 void evt_recorder_enter(struct evt_thread *thread)
 {
-    unsigned action = thread->call->action;
-
-    if (thread->mode == EVT_MODE_RECORDING && visits_stream(action))
+    if (thread->call->action >= EVT_DO_GRAPH && is_watching(thread))
+        watch_entry(thread, thread->call->action);
+    if (visits_stream(thread))
         evt_work_enter(thread);
-    else if (action == EVT_DO_SYNC)
-        thread->enter_ns = evt_now();
-    else if (action == EVT_DO_ORDER_ALL)
-        evt_state.order_epoch++;
-    else if (action > EVT_DO_END_CAPTURE)
-        evt_lifetime_enter(thread);
 }
 
 /* A capture that went wrong ends with an error. */
-static void count_capture_end(CUresult result)
+static void follow_capture(struct evt_thread *thread, CUresult result)
 {
+    bool begins = thread->call->action == EVT_DO_BEGIN_CAPTURE;
     bool ended = result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                  result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 
-    if (ended && evt_state.captures > 0)
+    if ((begins ? result != CUDA_SUCCESS : ended) && evt_state.captures > 0)
         evt_state.captures--;
+    if (begins && result == CUDA_SUCCESS)
+        thread->capture_ns = thread->enter_ns;
+    /* The span of its end stands for the whole capture. */
+    if (!begins && ended && thread->capture_ns >= evt_state.opened_ns)
+        thread->enter_ns = thread->capture_ns;
+    if (!begins)
+        thread->capture_ns = 0;
 }
 
-static void note_success(struct evt_thread *thread)
+static void note_success(struct evt_thread *thread, unsigned action)
 {
-    switch (thread->call->action) {
-    case EVT_DO_SYNC:
-        if (evt_settings.options->choices.kinds >> EVT_KIND_SYNC & 1)
-            evt_thread_add_span(thread, EVT_KIND_SYNC, thread->enter_ns);
-        break;
-    case EVT_DO_ORDER_ALL:
-        evt_state.order_epoch++;
-        break;
-    case EVT_DO_BEGIN_CAPTURE:
-        evt_state.captures++;
-        break;
-    case EVT_DO_NAME_FUNCTION:
+    if (action == EVT_DO_SYNC)
+        evt_completion_note_sync(thread);
+    else if (evt_action_is_about_memory(action))
+        evt_memory_exit(thread);
+    else if (action == EVT_DO_NAME_FUNCTION)
         evt_kernels_note_name(&thread->args);
-        break;
-    case EVT_DO_SHAPE_FUNCTION:
+    else if (action == EVT_DO_SHAPE_FUNCTION)
         evt_kernels_note_shape(&thread->args);
-        break;
-    case EVT_DO_START_PROFILER:
-        if (evt_settings.options->choices.capture_range)
-            evt_state_resume();
-        break;
-    case EVT_DO_STOP_PROFILER:
-        if (evt_settings.options->choices.capture_range)
-            evt_state_pause();
-        break;
-    default:
-        if (thread->mode == EVT_MODE_CLOSED)
-            evt_state.dropped++;
-    }
+    else if (action >= EVT_DO_START_PROFILER &&
+             evt_settings.choices.capture_range == EVT_CAPTURE_PROFILER)
+        evt_window_hold(EVT_HOLD_RANGE, action == EVT_DO_STOP_PROFILER ? EVT_HOLD_RANGE : 0);
+}
+
+static bool gets_span(unsigned action, CUresult result)
+{
+    if (evt_settings.choices.memory && result == CUDA_SUCCESS &&
+        evt_action_is_about_memory(action) && action <= EVT_DO_FREE)
+        return false; /* the memory event stands for the call */
+    if (action == EVT_DO_SYNC)
+        return evt_settings.choices.kinds >> EVT_KIND_SYNC & 1;
+    return evt_settings.choices.every_call || action == EVT_DO_END_CAPTURE ||
+           action == EVT_DO_INSTANTIATE || action == EVT_DO_UPDATE_EXEC;
+}
+
+static void add_call_span(struct evt_thread *thread, CUresult result, int64_t return_ns)
+{
+    bool synced = thread->call->action == EVT_DO_SYNC && result == CUDA_SUCCESS;
+    struct evt_span span = evt_thread_span(thread, synced ? EVT_KIND_SYNC : EVT_KIND_CALL,
+                                           thread->enter_ns, return_ns);
+
+    evt_span_name_call(&span, thread->call);
+    span.op.result = (uint32_t)result;
+    span.plan = thread->replay.plan;
+    evt_thread_add_span(thread, &span);
+}
+
+/* For any call but work that succeeded. */
+static void watch_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
+{
+    unsigned action = thread->call->action;
+
+    if (orders_all(action))
+        evt_state.order_epoch++;
+    if (action == EVT_DO_BEGIN_CAPTURE || action == EVT_DO_END_CAPTURE)
+        follow_capture(thread, result);
+    else if (evt_action_is_about_graphs(action))
+        evt_graphs_exit(thread, result);
+    else if (evt_action_is_about_lifetimes(action))
+        evt_lifetime_exit(thread, result);
+    if (result == CUDA_SUCCESS)
+        note_success(thread, action);
+    if (thread->mode == EVT_MODE_RECORDING && evt_window_is_open() && gets_span(action, result))
+        add_call_span(thread, result, return_ns);
+    if (evt_cuda_is_fault(result))
+        evt_completion_note_fault(NULL, result);
 }
 
 void evt_recorder_exit(struct evt_thread *thread, CUresult result)
 {
     int64_t return_ns = evt_now();
-    unsigned action = thread->call->action;
+    bool worked = result == CUDA_SUCCESS && evt_action_is_work(thread->call->action);
 
+    if (thread->graph && thread->call->action == EVT_DO_GRAPH)
+        evt_graphs_exit_launch(thread, result);
     if (thread->visit_count)
         evt_work_exit(thread, result, return_ns);
-    else if (thread->mode == EVT_MODE_OFF)
+    if (thread->mode == EVT_MODE_OFF)
         evt_self.returned_ns = return_ns;
-    else if (action == EVT_DO_END_CAPTURE)
-        count_capture_end(result);
-    else if (action > EVT_DO_END_CAPTURE)
-        evt_lifetime_exit(thread, result);
-    if (result == CUDA_SUCCESS)
-        note_success(thread);
+    else if (thread->mode == EVT_MODE_CLOSED)
+        evt_state.dropped += worked;
+    else if (!worked)
+        watch_exit(thread, result, return_ns);
+    else if (evt_settings.choices.graph_nodes && thread->presence.label && evt_state.captures > 0)
+        evt_graph_labels_note(thread);
+    if (thread->replay.plan)
+        evt_replay_clear(&thread->replay);
     thread->call = NULL;
+    atomic_store_explicit(&thread->presence.call, NULL, memory_order_release);
+}
+
+void evt_recorder_other_call(uint32_t number, const char *name, int64_t enter_ns, CUresult result)
+{
+    int64_t now = evt_now();
+
+    if (!evt_window_is_open() || evt_self.role != EVT_THREAD_PROGRAM ||
+        enter_ns < evt_state.opened_ns || enter_ns > now)
+        return;
+
+    struct evt_thread *thread = evt_thread_get();
+
+    if (!thread || thread->call)
+        return;
+
+    struct evt_span span = evt_thread_span(thread, EVT_KIND_CALL, enter_ns, now);
+
+    span.op.call = EVT_CALL_COUNT + 1 + number;
+    span.op.result = (uint32_t)result;
+    span.call_name = name;
+    evt_thread_add_span(thread, &span);
 }

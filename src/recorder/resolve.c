@@ -19,23 +19,28 @@ enum evt_resolution evt_resolve_capture(CUstream handle)
 }
 
 /* This comes before the program's first operation, while the GPU is idle. */
-static void prepare(struct evt_context *context)
+static void prepare(struct evt_thread *thread, struct evt_context *context)
 {
+    int64_t began_ns = evt_now();
     struct evt_cuda_scope scope;
     CUresult result = CUDA_ERROR_INVALID_CONTEXT;
 
     if (evt_cuda_enter(&scope, context->handle)) {
         result = evt_context_set_up(context);
+        if (result == CUDA_SUCCESS && evt_settings.choices.graph_nodes)
+            context->stamper = evt_stamper_new();
         evt_cuda_leave(&scope);
     }
     context->info.bias = evt_default_bias;
     if (result != CUDA_SUCCESS)
         evt_warn(EVT_WARN_EVENTS, "cannot create events (%s); operations are listed without times",
                  evt_cuda_error(result));
-    else if (evt_settings.options->choices.calibrate)
+    else if (evt_settings.choices.calibrate)
         context->info.bias = evt_calibrate(context);
     evt_context_advance(context, EVT_CONTEXT_PREPARING,
                         result == CUDA_SUCCESS ? EVT_CONTEXT_LIVE : EVT_CONTEXT_BROKEN);
+    evt_settings.on_context();
+    evt_thread_add_overhead(thread, began_ns);
 }
 
 static bool is_prepared(void *context)
@@ -43,12 +48,12 @@ static bool is_prepared(void *context)
     return ((struct evt_context *)context)->state > EVT_CONTEXT_PREPARING;
 }
 
-static struct evt_context *meet_context(CUcontext handle)
+struct evt_context *evt_resolve_context(struct evt_thread *thread, CUcontext handle)
 {
     struct evt_context *context = evt_registry_context(handle, true);
 
     if (context && evt_context_advance(context, EVT_CONTEXT_NEW, EVT_CONTEXT_PREPARING))
-        prepare(context);
+        prepare(thread, context);
     if (context && !evt_poll_until(is_prepared, context, evt_now() + PREPARATION_PATIENCE))
         g_clear_pointer(&context, evt_context_unref);
     return context;
@@ -76,7 +81,7 @@ static enum evt_stream_kind kind_of(CUstream handle)
     return flags & CU_STREAM_NON_BLOCKING ? EVT_STREAM_NON_BLOCKING : EVT_STREAM_BLOCKING;
 }
 
-static struct evt_stream *meet_stream(const struct evt_stream_key *key)
+static struct evt_stream *meet_stream(struct evt_thread *thread, const struct evt_stream_key *key)
 {
     CUcontext owner = NULL;
     void *green = NULL;
@@ -84,7 +89,7 @@ static struct evt_stream *meet_stream(const struct evt_stream_key *key)
     if (find_owner(key, &owner, &green) != CUDA_SUCCESS || !owner)
         return NULL;
 
-    struct evt_context *context = meet_context(owner);
+    struct evt_context *context = evt_resolve_context(thread, owner);
     struct evt_stream *stream = context ? evt_stream_new(key, context, kind_of(key->handle)) : NULL;
 
     evt_context_unref(context);
@@ -104,23 +109,47 @@ static enum evt_resolution look_up(struct evt_thread *thread, const struct evt_s
 
         if (capture != EVT_RESOLVED)
             return capture;
-        *stream = meet_stream(key);
+        *stream = meet_stream(thread, key);
     }
     return *stream && evt_thread_keep_stream(thread, *stream) ? EVT_RESOLVED : EVT_UNRESOLVED;
+}
+
+CUstream evt_resolve_handle(const struct evt_thread *thread, CUstream handle)
+{
+    return handle ? handle : thread->call->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+static bool make_key(const struct evt_thread *thread, CUstream handle, struct evt_stream_key *key)
+{
+    *key = (struct evt_stream_key){.handle = evt_resolve_handle(thread, handle)};
+    if (key->handle == CU_STREAM_PER_THREAD)
+        key->owner = thread;
+    return (key->handle != CU_STREAM_PER_THREAD && key->handle != CU_STREAM_LEGACY) ||
+           (evt_cuda.context_current(&key->current) == CUDA_SUCCESS && key->current);
+}
+
+static struct evt_stream *find_cached(const struct evt_thread *thread,
+                                      const struct evt_stream_key *key)
+{
+    struct evt_stream *stream = evt_cache_get(&thread->streams, key->handle, key->current);
+
+    return stream && !stream->retired ? stream : NULL;
+}
+
+struct evt_stream *evt_resolve_known_stream(struct evt_thread *thread, CUstream handle)
+{
+    struct evt_stream_key key;
+
+    return make_key(thread, handle, &key) ? find_cached(thread, &key) : NULL;
 }
 
 enum evt_resolution evt_resolve_stream(struct evt_thread *thread, CUstream handle,
                                        struct evt_stream **stream)
 {
-    struct evt_stream_key key = {.handle = handle};
+    struct evt_stream_key key;
 
-    if (!handle)
-        key.handle = thread->call->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    if (key.handle == CU_STREAM_PER_THREAD)
-        key.owner = thread;
-    if (key.handle == CU_STREAM_PER_THREAD || key.handle == CU_STREAM_LEGACY)
-        if (evt_cuda.context_current(&key.current) != CUDA_SUCCESS || !key.current)
-            return EVT_UNRESOLVED;
-    *stream = evt_cache_get(&thread->streams, key.handle, key.current);
-    return *stream && !(*stream)->retired ? EVT_RESOLVED : look_up(thread, &key, stream);
+    if (!make_key(thread, handle, &key))
+        return EVT_UNRESOLVED;
+    *stream = find_cached(thread, &key);
+    return *stream ? EVT_RESOLVED : look_up(thread, &key, stream);
 }

@@ -1,15 +1,24 @@
-/* What the recorder was told when the recording began. */
+/* What the recorder was told when the session began. A copy, since a slow call can outlast that. */
 #ifndef EVT_RECORDER_SETTINGS_H
 #define EVT_RECORDER_SETTINGS_H
 
 #include "base/options.h"
+#include "core/state.h"
 
 struct evt_settings {
-    const struct evt_options *options;
+    struct evt_choices choices;
+    uint64_t wanted[EVT_MODE_COUNT]; /* a bit for each enum evt_action */
+    const char *nvtx_capture;        /* both last as long as the process */
+    const char *step_range;
     bool launches_block; /* CUDA_LAUNCH_BLOCKING=1 */
     bool one_connection; /* CUDA_DEVICE_MAX_CONNECTIONS=1 */
+    /* Runs when a context is met, and so after cuInit. */
+    void (*on_context)(void);
 };
 
 extern struct evt_settings evt_settings;
+
+/* While no session is live. The filters in `options` must last until evt_kernels_filter(NULL). */
+void evt_settings_apply(const struct evt_options *options, void (*on_context)(void));
 
 #endif

@@ -34,20 +34,30 @@ static void destroy(void *pointer)
     struct evt_thread *thread = pointer;
 
     evt_self.thread = NULL;
-    /* In a forked child, the registry's lock may have been held at the fork. */
-    if (evt_mode() != EVT_MODE_OFF) {
+    evt_presence_remove(&thread->presence);
+    if (!evt_state.orphaned) {
         retire_own_streams(thread);
         evt_stream_unref(thread->lane);
         evt_cache_clear(&thread->streams, drop_stream);
     }
     evt_cache_clear(&thread->kernels, NULL);
-    evt_label_unref(thread->label);
+    evt_label_unref(thread->presence.label);
     free(thread->sampler);
     free(thread);
 }
 
+static void forget_other_threads(void)
+{
+    struct evt_thread *thread = evt_self.thread;
+
+    evt_presence_keep_only(thread ? &thread->presence : NULL);
+    if (thread)
+        thread->tid = 0;
+}
+
 static void create_key(void)
 {
+    pthread_atfork(NULL, NULL, forget_other_threads);
     pthread_key_create(&destructor_key, destroy);
 }
 
@@ -58,62 +68,107 @@ struct evt_thread *evt_thread_get(void)
     if (!evt_self.thread && (evt_self.thread = calloc(1, sizeof *evt_self.thread))) {
         pthread_once(&once, create_key);
         pthread_setspecific(destructor_key, evt_self.thread);
+        evt_presence_add(&evt_self.thread->presence);
     }
     return evt_self.thread;
 }
 
-/* Put off until the first record, because a range may be opened before a fork. */
-static void introduce(struct evt_thread *thread)
+uint32_t evt_thread_id(struct evt_thread *thread)
 {
     char name[16] = "";
 
+    if (thread->tid)
+        return thread->tid;
     thread->tid = (uint32_t)syscall(SYS_gettid);
     prctl(PR_GET_NAME, name);
-    evt_registry_name_thread(thread->tid, name);
+    evt_registry_name_thread(thread->tid, name, false);
+    return thread->tid;
+}
+
+static uint32_t number_of(const struct evt_call *call)
+{
+    return (uint32_t)(call - evt_calls) + 1;
+}
+
+static void submit(struct evt_stream *stream, struct evt_slot *slot, struct evt_label *label)
+{
+    slot->op.label = label ? (uint64_t)label->info.id : 0;
+    slot->label = evt_label_ref(label);
+    evt_queue_submit(&stream->queue, slot);
 }
 
 void evt_thread_submit(struct evt_thread *thread, struct evt_stream *stream, struct evt_slot *slot)
 {
-    if (!thread->tid)
-        introduce(thread);
-    slot->op.tid = thread->tid;
-    slot->op.call = thread->call ? (uint32_t)(thread->call - evt_calls) + 1 : 0;
-    slot->op.label = thread->label ? (uint64_t)thread->label->info.id : 0;
-    slot->label = evt_label_ref(thread->label);
-    evt_queue_submit(&stream->queue, slot);
+    slot->op.tid = thread->tid ? thread->tid : evt_thread_id(thread);
+    slot->op.step = atomic_load_explicit(&evt_state.step, memory_order_relaxed);
+    slot->op.call = number_of(thread->call);
+    slot->call_name = thread->call->symbol;
+    submit(stream, slot, thread->presence.label);
 }
 
-static struct evt_stream *lane_of(struct evt_thread *thread)
+struct evt_span evt_thread_span(struct evt_thread *thread, int64_t kind, int64_t start_ns,
+                                int64_t end_ns)
 {
-    if (!thread->lane) {
-        struct evt_stream_key key = {.owner = thread};
-        struct evt_stream *lane = evt_stream_new(&key, NULL, EVT_STREAM_NON_BLOCKING);
+    return (struct evt_span){
+        .op = {.kind = (uint8_t)kind,
+               .tid = evt_thread_id(thread),
+               .step = evt_state.step,
+               .enter_ns = start_ns,
+               .call_ns = start_ns,
+               .return_ns = end_ns,
+               .leave_ns = end_ns},
+        .label = thread->presence.label,
+    };
+}
 
-        thread->lane = lane ? evt_registry_add_stream(lane) : NULL;
+void evt_span_name_call(struct evt_span *span, const struct evt_call *call)
+{
+    span->op.call = number_of(call);
+    span->call_name = call->symbol;
+}
+
+static bool open_lane(struct evt_stream **lane, const void *owner)
+{
+    if (*lane && (*lane)->retired) /* by the end of a session */
+        g_clear_pointer(lane, evt_stream_unref);
+    if (!*lane) {
+        struct evt_stream_key key = {.owner = owner};
+        struct evt_stream *made = evt_stream_new(&key, NULL, EVT_STREAM_NON_BLOCKING);
+
+        *lane = made ? evt_registry_add_stream(made) : NULL;
     }
-    return thread->lane;
+    return *lane != NULL;
 }
 
-void evt_thread_add_span(struct evt_thread *thread, enum evt_kind kind, int64_t start_ns)
+void evt_lane_add_span(struct evt_stream **lane, const void *owner, const struct evt_span *span)
 {
-    int64_t now = evt_now();
-    struct evt_stream *lane = lane_of(thread);
-    struct evt_slot *slot = lane ? evt_queue_take(&lane->queue, NULL, false) : NULL;
+    struct evt_slot *slot =
+        open_lane(lane, owner) ? evt_queue_take(&(*lane)->queue, NULL, false) : NULL;
 
     if (!slot) {
         evt_state.dropped++;
         return;
     }
-    slot->op = (struct evt_op){
-        .kind = (uint8_t)kind,
-        .correlation = ++evt_state.correlation,
-        .enter_ns = start_ns,
-        .call_ns = start_ns,
-        .return_ns = now,
-        .leave_ns = now,
-    };
+    slot->op = span->op;
+    slot->op.correlation = span->op.kind == EVT_KIND_OVERHEAD ? 0 : ++evt_state.correlation;
     slot->kernel = NULL;
-    evt_thread_submit(thread, lane, slot);
+    slot->call_name = span->call_name;
+    slot->replay.plan = evt_plan_ref(span->plan);
+    submit(*lane, slot, span->label);
+}
+
+void evt_thread_add_span(struct evt_thread *thread, const struct evt_span *span)
+{
+    evt_lane_add_span(&thread->lane, thread, span);
+}
+
+void evt_thread_add_overhead(struct evt_thread *thread, int64_t start_ns)
+{
+    struct evt_span span = evt_thread_span(thread, EVT_KIND_OVERHEAD, start_ns, evt_now());
+
+    thread->took_detour = true;
+    if (evt_window_is_open())
+        evt_thread_add_span(thread, &span);
 }
 
 bool evt_thread_keep_stream(struct evt_thread *thread, struct evt_stream *stream)

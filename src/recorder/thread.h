@@ -2,6 +2,7 @@
 #ifndef EVT_RECORDER_THREAD_H
 #define EVT_RECORDER_THREAD_H
 
+#include "core/presence.h"
 #include "core/state.h"
 #include "core/stream.h"
 #include "driver/calls.h"
@@ -24,6 +25,7 @@ enum {
 
 struct evt_thread {
     uint32_t tid;
+    struct evt_presence presence;
 
     /* The call in progress. While there is one, other calls of this thread are ignored. */
     const struct evt_call *call;
@@ -35,17 +37,24 @@ struct evt_thread {
     bool took_detour; /* time has passed since enter_ns */
     unsigned visit_count;
     struct evt_visit visits[EVT_MAX_VISITS];
+    void *substitute;           /* the executable graph to launch in place of the program's */
+    struct evt_graph *graph;    /* that the call is about; holds a reference */
+    struct evt_replay replay;   /* until a slot takes it over */
+    uint64_t last_block;        /* the newest allocation when the call began */
     struct evt_context *doomed; /* the call may destroy it */
     bool holds_gate;
     bool holds_primaries;
 
-    struct evt_label *label; /* the innermost open range */
+    bool in_work_call;
+    bool records_work_call;
+    int64_t capture_ns; /* when it began its capture, or 0 */
     uint64_t failed_pushes;
     struct evt_stream *lane;
     struct evt_cache streams;
     struct evt_cache kernels;
     unsigned unload_epoch;
     struct evt_sampler *sampler;
+    unsigned sampler_session;
 };
 
 /* The calling thread's state, which is freed when it ends. NULL for want of memory. */
@@ -54,8 +63,27 @@ struct evt_thread *evt_thread_get(void);
 /* Completes `slot` with the thread and its annotation, and hands it to the collector. */
 void evt_thread_submit(struct evt_thread *thread, struct evt_stream *stream, struct evt_slot *slot);
 
-/* Records a host span that ends now. */
-void evt_thread_add_span(struct evt_thread *thread, enum evt_kind kind, int64_t start_ns);
+uint32_t evt_thread_id(struct evt_thread *thread);
+
+/* A host span. Adding it takes references of its own. */
+struct evt_span {
+    struct evt_op op;
+    struct evt_label *label;
+    const char *call_name;
+    struct evt_plan *plan;
+};
+
+/* One of this thread, inside its open ranges and the current step. */
+struct evt_span evt_thread_span(struct evt_thread *thread, int64_t kind, int64_t start_ns,
+                                int64_t end_ns);
+void evt_span_name_call(struct evt_span *span, const struct evt_call *call);
+void evt_thread_add_span(struct evt_thread *thread, const struct evt_span *span);
+
+/* The same for a lane that is no thread's. `*lane` starts out NULL, and holds a reference. */
+void evt_lane_add_span(struct evt_stream **lane, const void *owner, const struct evt_span *span);
+
+/* Records that evtrace has held the thread up since `start_ns`. */
+void evt_thread_add_overhead(struct evt_thread *thread, int64_t start_ns);
 
 /* Caches `stream`, taking over the reference to it. False, with it dropped, for want of memory. */
 bool evt_thread_keep_stream(struct evt_thread *thread, struct evt_stream *stream);

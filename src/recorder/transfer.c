@@ -1,18 +1,10 @@
 #include "recorder/transfer.h"
 
-#include "driver/cuda.h"
-#include "driver/layouts.h"
-
-struct place {
-    uint8_t memory; /* enum evt_memory */
-    int device;     /* of device memory, else -1 */
-};
-
-static const struct place nowhere = {EVT_MEMORY_UNKNOWN, -1};
-static const struct place in_array = {EVT_MEMORY_ARRAY, -1};
+static const struct evt_place nowhere = {EVT_MEMORY_UNKNOWN, -1};
+static const struct evt_place in_array = {EVT_MEMORY_ARRAY, -1};
 
 /* Unlike its singular, this query succeeds on memory that the driver does not know. */
-static struct place locate(uint64_t address)
+struct evt_place evt_transfer_locate(uint64_t address)
 {
     CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                     CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -24,28 +16,29 @@ static struct place locate(uint64_t address)
     if (evt_cuda.pointer_attributes(3, wanted, answers, address) != CUDA_SUCCESS)
         return nowhere;
     if (managed)
-        return (struct place){EVT_MEMORY_MANAGED, -1};
+        return (struct evt_place){EVT_MEMORY_MANAGED, -1};
     if (type == CU_MEMORYTYPE_DEVICE)
-        return (struct place){EVT_MEMORY_DEVICE, device};
-    return (struct place){type == CU_MEMORYTYPE_HOST ? EVT_MEMORY_PINNED : EVT_MEMORY_PAGEABLE, -1};
+        return (struct evt_place){EVT_MEMORY_DEVICE, device};
+    return (struct evt_place){type == CU_MEMORYTYPE_HOST ? EVT_MEMORY_PINNED : EVT_MEMORY_PAGEABLE,
+                              -1};
 }
 
-static struct place locate_typed(CUmemorytype type, const void *host, CUdeviceptr device)
+static struct evt_place locate_typed(CUmemorytype type, const void *host, CUdeviceptr device)
 {
     if (type == CU_MEMORYTYPE_ARRAY)
         return in_array;
-    return locate(type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device);
+    return evt_transfer_locate(type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device);
 }
 
-static struct place locate_arg(const struct evt_args *args, enum evt_role pointer,
-                               enum evt_role array)
+static struct evt_place locate_arg(const struct evt_args *args, enum evt_role pointer,
+                                   enum evt_role array)
 {
     if (evt_has_arg(args, pointer))
-        return locate(evt_arg(args, pointer, 0));
+        return evt_transfer_locate(evt_arg(args, pointer, 0));
     return evt_has_arg(args, array) ? in_array : nowhere;
 }
 
-static void add(struct evt_op *op, struct place from, struct place to, uint64_t bytes)
+static void add(struct evt_op *op, struct evt_place from, struct evt_place to, uint64_t bytes)
 {
     if (bytes == 0)
         return;
@@ -63,30 +56,40 @@ static void add(struct evt_op *op, struct place from, struct place to, uint64_t 
         locate_typed((copy)->dstMemoryType, (copy)->dstHost, (copy)->dstDevice),     \
         (copy)->WidthInBytes *(copy)->Height *(depth))
 
+void evt_transfer_describe_copy(const CUDA_MEMCPY3D *copy, struct evt_op *op)
+{
+    ADD_PITCHED(op, copy, copy->Depth);
+}
+
+uint64_t evt_element_size(CUarray_format format, unsigned channels)
+{
+    switch (format) {
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+    case CU_AD_FORMAT_SIGNED_INT32:
+    case CU_AD_FORMAT_FLOAT:
+        return UINT64_C(4) * channels;
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF:
+        return UINT64_C(2) * channels;
+    default:
+        return channels;
+    }
+}
+
 static uint64_t element_size(uint64_t array)
 {
     CUDA_ARRAY3D_DESCRIPTOR descriptor;
 
     if (evt_cuda.array_descriptor(&descriptor, (CUarray)(uintptr_t)array) != CUDA_SUCCESS)
         return 1;
-    switch (descriptor.Format) {
-    case CU_AD_FORMAT_UNSIGNED_INT32:
-    case CU_AD_FORMAT_SIGNED_INT32:
-    case CU_AD_FORMAT_FLOAT:
-        return UINT64_C(4) * descriptor.NumChannels;
-    case CU_AD_FORMAT_UNSIGNED_INT16:
-    case CU_AD_FORMAT_SIGNED_INT16:
-    case CU_AD_FORMAT_HALF:
-        return UINT64_C(2) * descriptor.NumChannels;
-    default:
-        return descriptor.NumChannels;
-    }
+    return evt_element_size(descriptor.Format, descriptor.NumChannels);
 }
 
-static struct place locate_operand(const struct evt_copy_operand *operand, uint64_t *element)
+static struct evt_place locate_operand(const struct evt_copy_operand *operand, uint64_t *element)
 {
     if (operand->type != EVT_OPERAND_ARRAY)
-        return locate(operand->pointer_or_array);
+        return evt_transfer_locate(operand->pointer_or_array);
     *element = element_size(operand->pointer_or_array);
     return in_array;
 }
@@ -95,8 +98,8 @@ static void add_3d_list(struct evt_op *op, const struct evt_copy_3d *copies, uin
 {
     for (const struct evt_copy_3d *copy = copies; copy < copies + count; copy++) {
         uint64_t element = 1;
-        struct place from = locate_operand(&copy->source, &element);
-        struct place to = locate_operand(&copy->destination, &element);
+        struct evt_place from = locate_operand(&copy->source, &element);
+        struct evt_place to = locate_operand(&copy->destination, &element);
 
         add(op, from, to, element * copy->width * copy->height * copy->depth);
     }
@@ -109,7 +112,8 @@ static void add_lists(struct evt_op *op, const struct evt_args *args, uint64_t c
     const size_t *sizes = evt_arg_pointer(args, EVT_ARG_SIZE_LIST);
 
     for (uint64_t i = 0; destinations && sizes && i < count; i++)
-        add(op, sources ? locate(sources[i]) : nowhere, locate(destinations[i]), sizes[i]);
+        add(op, sources ? evt_transfer_locate(sources[i]) : nowhere,
+            evt_transfer_locate(destinations[i]), sizes[i]);
 }
 
 static void add_plain(struct evt_op *op, const struct evt_args *args)
@@ -134,7 +138,7 @@ void evt_transfer_describe(const struct evt_args *args, struct evt_op *op)
     if (plane)
         ADD_PITCHED(op, plane, 1);
     else if (volume)
-        ADD_PITCHED(op, volume, volume->Depth);
+        evt_transfer_describe_copy(volume, op);
     else if (volumes)
         add_3d_list(op, volumes, count);
     else if (packed)

@@ -1,10 +1,12 @@
 #include "recorder/work.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/warn.h"
 #include "core/state.h"
+#include "recorder/completion.h"
 #include "recorder/kernels.h"
 #include "recorder/launch.h"
 #include "recorder/resolve.h"
@@ -51,49 +53,44 @@ static bool can_reuse_boundary(const struct evt_visit *visit, const struct evt_o
 {
     const struct evt_stream *stream = visit->stream;
 
-    return !evt_settings.options->choices.pairs && shares_boundaries(op) &&
+    return !evt_settings.choices.pairs && shares_boundaries(op) &&
            op->enter_ns - stream->boundary_ns < OLDEST_BOUNDARY &&
            memcmp(&stream->boundary, &visit->before, sizeof visit->before) == 0;
 }
 
-static void start_timing(const struct evt_visit *visit)
+static bool start_timing(const struct evt_visit *visit)
 {
     const struct evt_stream *stream = visit->stream;
     struct evt_slot *slot = visit->slot;
-    struct evt_op *op = &slot->op;
 
-    op->flags |= EVT_FLAG_TIMED;
+    slot->op.flags |= EVT_FLAG_TIMED;
     if (stream->context->state != EVT_CONTEXT_LIVE ||
         ensure_event(stream, &slot->stop) != CUDA_SUCCESS)
-        give_up_timing(op);
-    else if (can_reuse_boundary(visit, op))
-        op->flags |= EVT_FLAG_SHARED_START;
-    else if (ensure_event(stream, &slot->start) != CUDA_SUCCESS ||
-             evt_cuda.event_record(slot->start, stream->key.handle) != CUDA_SUCCESS)
-        give_up_timing(op);
+        return false;
+    if (can_reuse_boundary(visit, &slot->op)) {
+        slot->op.flags |= EVT_FLAG_SHARED_START;
+        return true;
+    }
+    return ensure_event(stream, &slot->start) == CUDA_SUCCESS &&
+           evt_cuda.event_record(slot->start, stream->key.handle) == CUDA_SUCCESS;
 }
 
-/* Returns NULL if the operation is to be recorded, or else the counter of the reason why not. */
-static _Atomic int64_t *describe(struct evt_thread *thread, const struct evt_visit *visit,
-                                 unsigned index, struct evt_op *op, struct evt_kernel **kernel)
+/* Returns false if the driver queues nothing for it. */
+static bool describe(struct evt_thread *thread, const struct evt_stream *stream, unsigned index,
+                     struct evt_op *op, struct evt_kernel **kernel)
 {
-    static _Atomic int64_t empty;
-
     if (op->kind == EVT_KIND_KERNEL) {
         void *handle = evt_launch_describe(&thread->args, index, op);
 
-        *kernel = evt_kernels_find(thread, visit->stream->context, handle);
-        if ((*kernel)->excluded)
-            return &evt_state.filtered;
+        *kernel = evt_kernels_find(thread, stream->context, handle);
         if (!(*kernel)->launched && !atomic_exchange(&(*kernel)->launched, true))
             op->flags |= EVT_FLAG_FIRST;
         op->kernel = (uint32_t)(*kernel)->info.id;
     } else if (op->kind != EVT_KIND_GRAPH && op->kind != EVT_KIND_HOSTFUNC) {
         evt_transfer_describe(&thread->args, op);
-        if (op->bytes == 0)
-            return &empty; /* the driver queues nothing for it */
+        return op->bytes != 0;
     }
-    return NULL;
+    return true;
 }
 
 static uint32_t circumstances(const struct evt_visit *visit)
@@ -110,34 +107,50 @@ static uint32_t circumstances(const struct evt_visit *visit)
 
 static void sample(struct evt_thread *thread, struct evt_op *op)
 {
-    uint32_t period = evt_settings.options->choices.sample;
-
-    if (period > 1 && !thread->sampler)
-        thread->sampler = evt_sampler_new(period, (uint64_t)op->enter_ns);
+    if (thread->sampler_session != evt_state.session) {
+        free(thread->sampler);
+        thread->sampler = evt_sampler_new(evt_settings.choices.sample, (uint64_t)op->enter_ns);
+        thread->sampler_session = evt_state.session;
+    }
     if (thread->sampler)
         evt_sampler_choose(thread->sampler, op);
 }
 
-static void begin_operation(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
+/* What is filtered out gets no event, but goes to the collector, which may need it as a suspect. */
+static void choose(struct evt_thread *thread, struct evt_visit *visit, struct evt_op *op,
+                   const struct evt_kernel *kernel)
+{
+    bool open = evt_window_is_open();
+
+    if (!(evt_settings.choices.kinds >> op->kind & 1) || (kernel && kernel->excluded)) {
+        op->flags |= EVT_FLAG_OMITTED | EVT_FLAG_SKIPPED;
+        visit->omission = open ? &evt_state.filtered : NULL;
+    } else if (evt_settings.choices.sample > 1 && !thread->substitute) {
+        sample(thread, op);
+    }
+    if (!open)
+        op->flags |= EVT_FLAG_OMITTED;
+}
+
+static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
+                            struct evt_stream *stream, unsigned index)
 {
     static const struct evt_op blank; /* quicker to copy than zeroing is */
-    struct evt_stream *stream = visit->stream;
     struct evt_kernel *kernel = NULL;
     struct evt_op op = blank;
 
     op.kind = thread->call->action;
     op.enter_ns = op.call_ns = thread->enter_ns;
-    visit->omission = describe(thread, visit, index, &op, &kernel);
-    if (visit->omission)
+    if (!describe(thread, stream, index, &op, &kernel))
         return;
-    sample(thread, &op);
+    choose(thread, visit, &op, kernel);
 
     bool timed = !(op.flags & EVT_FLAG_SKIPPED);
     struct evt_slot *slot = visit->slot =
         evt_queue_take(&stream->queue, visit->has_turn ? &stream->reserve : NULL, timed);
 
     if (!slot) {
-        visit->omission = &evt_state.dropped;
+        visit->omission = op.flags & EVT_FLAG_OMITTED ? visit->omission : &evt_state.dropped;
         return;
     }
     evt_stream_note_work(stream);
@@ -145,10 +158,15 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit, 
     slot->op = op;
     slot->op.flags |= circumstances(visit);
     slot->op.correlation = ++evt_state.correlation;
+    if (thread->replay.plan) {
+        slot->replay = thread->replay;
+        thread->replay = (struct evt_replay){0};
+    }
     if (timed) {
         thread->took_detour |= !slot->stop;
         visit->before = evt_stream_surroundings(stream);
-        start_timing(visit);
+        if (!start_timing(visit))
+            give_up_timing(&slot->op);
         thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
     }
     if (thread->took_detour) /* else the clock is not worth reading again */
@@ -158,7 +176,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit, 
 static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
 {
     unsigned action = thread->call->action;
-    struct evt_stream *stream;
+    struct evt_stream *stream = NULL;
     enum evt_resolution resolution =
         evt_resolve_stream(thread, evt_launch_stream(&thread->args, index), &stream);
 
@@ -174,20 +192,16 @@ static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsi
         resolution = evt_resolve_capture(stream->key.handle);
     if (resolution == EVT_RESOLVED_CAPTURING)
         visit->omission = &evt_state.captured;
-    else if (!(evt_settings.options->choices.kinds >> action & 1))
-        visit->omission = &evt_state.filtered;
     else if (resolution == EVT_UNRESOLVED)
         visit->omission = &evt_state.dropped;
     else
-        begin_operation(thread, visit, index);
+        begin_operation(thread, visit, stream, index);
 }
 
 void evt_work_enter(struct evt_thread *thread)
 {
     unsigned count = evt_launch_count(&thread->args);
 
-    thread->enter_ns = evt_now();
-    thread->took_detour = false;
     thread->visit_count = MIN(count, EVT_MAX_VISITS);
     for (unsigned i = 0; i < thread->visit_count; i++)
         begin_visit(thread, &thread->visits[i], i);
@@ -225,6 +239,10 @@ static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool s
         if ((op->flags & EVT_FLAG_TIMED) && stop_timing(visit))
             boundary_ns = op->leave_ns;
         evt_thread_submit(thread, stream, visit->slot);
+        if (evt_settings.choices.sync && visit->has_turn) {
+            evt_completion_await(stream);
+            boundary_ns = 0;
+        }
     } else if (visit->slot) {
         evt_queue_put_back(&stream->queue, visit->slot);
     }

@@ -1,0 +1,80 @@
+/* The entry points that act on the process's one core, which may lie in another copy. */
+#include "api/core.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "api/status.h"
+#include "base/warn.h"
+#include "hooks/nvtx.h"
+#include "session/injected.h"
+
+const struct evt_core evtrace_core_v1 = {.size = sizeof evtrace_core_v1,
+                                         .start = evt_injected_start,
+                                         .prepare = evt_injected_prepare,
+                                         .attach_nvtx = evt_nvtx_attach,
+                                         .set_log = evt_say_to,
+#define X(name, parameters, arguments) .name = evt_api_##name,
+                                         EVT_FORWARDED(X)
+#undef X
+};
+
+static const struct evt_core *_Atomic shared_core;
+
+static void find_core(void)
+{
+    const char *path = secure_getenv(EVT_LIBRARY_VARIABLE);
+    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    const struct evt_core *found = library ? dlsym(library, "evtrace_core_v1") : NULL;
+
+    if (path && !found)
+        dlerror();
+    if (!found || found->size < sizeof *found)
+        found = &evtrace_core_v1;
+    found->prepare();
+    shared_core = found;
+}
+
+static const struct evt_core *core(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (!shared_core)
+        pthread_once(&once, find_core);
+    return shared_core;
+}
+
+/* The driver calls this from cuInit when CUDA_INJECTION64_PATH names the library. */
+EVT_EXPORT int InitializeInjection(void);
+int InitializeInjection(void)
+{
+    core()->start(0);
+    return 1;
+}
+
+/* Each library that uses NVTX calls this when NVTX_INJECTION64_PATH names ours. */
+EVT_EXPORT int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t));
+int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t))
+{
+    EVT_KEEP_ERRNO;
+
+    return core()->attach_nvtx(get_table);
+}
+
+EVT_EXPORT void evtrace_set_log(evtrace_log_function *log, void *data)
+{
+    EVT_KEEP_ERRNO;
+
+    core()->set_log(log, data);
+}
+
+#define X(name, parameters, arguments)       \
+    EVT_EXPORT int evtrace_##name parameters \
+    {                                        \
+        EVT_KEEP_ERRNO;                      \
+        return core()->name arguments;       \
+    }
+EVT_FORWARDED(X)
+#undef X

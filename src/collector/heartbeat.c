@@ -1,0 +1,93 @@
+#include "collector/heartbeat.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "core/presence.h"
+#include "core/state.h"
+
+/* They grow rarer while nothing changes, so that an idle service writes little. */
+#define SHORTEST_INTERVAL EVT_SECOND
+#define LONGEST_INTERVAL (30 * EVT_SECOND)
+#define SLACK (500 * EVT_MS)
+
+enum {
+    LONGEST_LIST = 1000
+};
+
+struct census {
+    GPtrArray *calls;
+    GPtrArray *ranges;
+};
+
+void evt_pulse_count(struct evt_pulse *pulse, uint64_t count, const struct evt_slot *newest)
+{
+    pulse->beat.launches += (int64_t)count;
+    if (newest->op.call_ns > pulse->beat.last_launch_ns) {
+        pulse->beat.last_launch_ns = newest->op.call_ns;
+        pulse->beat.last_launch = evt_slot_name(newest);
+    }
+}
+
+static void add_thread(const struct evt_sighting *sighting, void *pointer)
+{
+    const struct census *census = pointer;
+
+    if (sighting->call)
+        g_ptr_array_add(census->calls, g_strdup(sighting->call->symbol));
+    if (sighting->label) {
+        GString *path = g_string_new(NULL);
+
+        evt_label_append_path(path, sighting->label);
+        g_ptr_array_add(census->ranges, g_string_free(path, FALSE));
+    }
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* Sorted and without repeats, so that processes in the same place say the same. Frees `texts`. */
+static char *join(GPtrArray *texts)
+{
+    GString *list = g_string_new(NULL);
+
+    g_ptr_array_sort(texts, compare_texts);
+    for (guint i = 0; i < texts->len; i++)
+        if (i == 0 || !g_str_equal(texts->pdata[i - 1], texts->pdata[i]))
+            g_string_append(g_string_append(list, i ? ", " : ""), texts->pdata[i]);
+    g_ptr_array_unref(texts);
+    return g_string_free(g_string_truncate(list, LONGEST_LIST), FALSE);
+}
+
+bool evt_pulse_beat(struct evt_pulse *pulse, struct evt_journal *journal)
+{
+    struct census census = {g_ptr_array_new_with_free_func(g_free),
+                            g_ptr_array_new_with_free_func(g_free)};
+
+    evt_presence_each(add_thread, &census);
+
+    g_autofree char *calls = join(census.calls);
+    g_autofree char *ranges = join(census.ranges);
+    guint place = g_str_hash(calls) * 31 + g_str_hash(ranges) + (guint)pulse->beat.launches;
+    int64_t now = evt_now(), oldest_call = evt_presence_oldest_call(true);
+
+    if (!pulse->changed_ns || (place != pulse->place && evt_window_is_open()))
+        pulse->changed_ns = pulse->due_ns = now;
+    if (now < pulse->due_ns && !evt_journal_has_news(journal))
+        return false;
+    pulse->place = place;
+    pulse->due_ns = now + CLAMP((now - pulse->changed_ns) / 8, SHORTEST_INTERVAL, LONGEST_INTERVAL);
+
+    struct evt_heartbeat beat = pulse->beat;
+
+    beat.now_ns = now;
+    beat.next_ns = pulse->due_ns + SLACK;
+    beat.oldest_call_ns = oldest_call <= now ? oldest_call : 0;
+    beat.last_launch = beat.last_launch ? beat.last_launch : "";
+    beat.open_calls = calls;
+    beat.open_ranges = ranges;
+    evt_journal_note(journal, EVT_RECORD_HEARTBEAT, &beat);
+    return true;
+}

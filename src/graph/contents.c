@@ -1,0 +1,247 @@
+#include "graph/contents.h"
+
+#include <string.h>
+
+#include "graph/labels.h"
+#include "recorder/kernels.h"
+#include "recorder/settings.h"
+#include "recorder/transfer.h"
+
+#define UNREADABLE "the driver would not describe it"
+
+struct reading {
+    struct evt_contents *contents;
+    struct evt_thread *thread;
+    struct evt_context *context;
+    CUgraph captured; /* the program's outermost graph */
+};
+
+GArray *evt_graph_list_nodes(CUgraph graph)
+{
+    size_t count = 0;
+
+    if (evt_cuda.graph_nodes(graph, NULL, &count) != CUDA_SUCCESS)
+        return NULL;
+
+    GArray *nodes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count);
+
+    if (count && evt_cuda.graph_nodes(graph, (void *)nodes->data, &count) != CUDA_SUCCESS)
+        g_clear_pointer(&nodes, g_array_unref);
+    return nodes;
+}
+
+static void begin_node(struct evt_node *node, enum evt_kind kind)
+{
+    node->op = (struct evt_op){.kind = (uint8_t)kind,
+                               .flags = EVT_FLAG_NODE | (node->op.flags & EVT_FLAG_DEPENDENT),
+                               .node = node->op.node};
+    node->filtered = !(evt_settings.choices.kinds >> kind & 1);
+}
+
+static void describe_kernel(struct evt_node *node, const struct evt_kernel_node *parameters,
+                            struct evt_thread *thread, struct evt_context *context)
+{
+    const struct evt_kernel *kernel = evt_kernels_find(
+        thread, context, parameters->function ? (void *)parameters->function : parameters->kernel);
+
+    begin_node(node, EVT_KIND_KERNEL);
+    node->kernel = &kernel->info;
+    node->filtered |= kernel->excluded;
+    node->op.kernel = (uint32_t)kernel->info.id;
+    node->op.dynamic_shared = parameters->shared;
+    memcpy(node->op.grid, parameters->grid, sizeof node->op.grid);
+    memcpy(node->op.block, parameters->block, sizeof node->op.block);
+}
+
+static void describe_copy(struct evt_node *node, const CUDA_MEMCPY3D *copy)
+{
+    begin_node(node, EVT_KIND_MEMCPY);
+    evt_transfer_describe_copy(copy, &node->op);
+}
+
+static void describe_memset(struct evt_node *node, const CUDA_MEMSET_NODE_PARAMS *set)
+{
+    begin_node(node, EVT_KIND_MEMSET);
+    node->op.bytes = set->elementSize * set->width * MAX(set->height, 1);
+    node->op.destination = evt_transfer_locate(set->dst).memory;
+}
+
+static void refuse(struct evt_contents *contents, const char *why)
+{
+    if (!contents->refusal)
+        contents->refusal = why;
+}
+
+static bool is_device_updatable(CUgraphNode handle)
+{
+    union {
+        CUkernelNodeAttrValue value;
+        int updatable;
+    } answer = {0};
+
+    return evt_cuda.can_edit_graphs &&
+           evt_cuda.node_attribute(handle, (CUkernelNodeAttrID)EVT_ATTRIBUTE_DEVICE_UPDATABLE,
+                                   &answer.value) == CUDA_SUCCESS &&
+           answer.updatable;
+}
+
+static CUresult read_work(const struct reading *reading, CUgraphNode handle, CUgraphNodeType type,
+                          struct evt_node *node)
+{
+    struct evt_any_node read;
+    CUresult result;
+
+    memset(&read, 0, sizeof read);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        if ((result = evt_cuda.copy_node(handle, &read.copy)) == CUDA_SUCCESS)
+            describe_copy(node, &read.copy);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        if ((result = evt_cuda.memset_node(handle, &read.memset)) == CUDA_SUCCESS)
+            describe_memset(node, &read.memset);
+    } else if ((result = evt_cuda.kernel_node(handle, &read.kernel)) == CUDA_SUCCESS) {
+        describe_kernel(node, &read.kernel, reading->thread, reading->context);
+        if (read.kernel.context && read.kernel.context != reading->context->handle)
+            refuse(reading->contents, "it runs in another context, or in several");
+        if (evt_settings.choices.graph_nodes && is_device_updatable(handle))
+            refuse(reading->contents, "kernels can change its nodes");
+    }
+    return result;
+}
+
+static void add_work(const struct reading *reading, CUgraphNode handle, CUgraphNodeType type,
+                     CUgraphNode own)
+{
+    struct evt_contents *contents = reading->contents;
+    struct evt_node node = {.op.node = contents->nodes->len + 1};
+
+    if (read_work(reading, handle, type, &node) != CUDA_SUCCESS) {
+        refuse(contents, UNREADABLE);
+        contents->others++;
+        return;
+    }
+    node.label = evt_graph_labels_find(reading->captured, own);
+    g_array_append_val(contents->nodes, node);
+    g_hash_table_insert(contents->numbers, handle, GUINT_TO_POINTER(node.op.node));
+}
+
+static void add_other(struct evt_contents *contents, int type)
+{
+    contents->others++;
+    contents->names_objects |= type != CU_GRAPH_NODE_TYPE_EMPTY;
+    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        refuse(contents, "it has allocation nodes");
+    else if (type > EVT_NODE_BATCH_MEM_OP)
+        refuse(contents, "it has conditional nodes, or nodes of a newer kind");
+}
+
+/* The program's handles, by those in `graph`. A child graph's nodes may not be found. */
+static GHashTable *pair_nodes(struct evt_contents *contents, CUgraph graph, CUgraph original)
+{
+    GHashTable *owns = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) nodes = original ? evt_graph_list_nodes(original) : NULL;
+
+    for (guint i = 0; nodes && i < nodes->len; i++) {
+        CUgraphNode own = g_array_index(nodes, CUgraphNode, i), twin = own;
+
+        if (graph == original || evt_cuda.find_in_clone(&twin, own, graph) == CUDA_SUCCESS) {
+            g_hash_table_insert(owns, twin, own);
+            g_hash_table_insert(contents->twins, own, twin);
+        }
+    }
+    return owns;
+}
+
+static CUgraph child_of(CUgraphNode node)
+{
+    CUgraph child = NULL;
+
+    return node && evt_cuda.child_graph(node, &child) == CUDA_SUCCESS ? child : NULL;
+}
+
+static void read_graph(const struct reading *reading, CUgraph graph, CUgraph original)
+{
+    g_autoptr(GArray) nodes = graph ? evt_graph_list_nodes(graph) : NULL;
+
+    if (!nodes) {
+        refuse(reading->contents, UNREADABLE);
+        return;
+    }
+
+    g_autoptr(GHashTable) owns = pair_nodes(reading->contents, graph, original);
+
+    for (guint i = 0; i < nodes->len; i++) {
+        CUgraphNode handle = g_array_index(nodes, CUgraphNode, i);
+        CUgraphNode own = g_hash_table_lookup(owns, handle);
+        CUgraphNodeType type;
+
+        if (evt_cuda.node_type(handle, &type) != CUDA_SUCCESS)
+            refuse(reading->contents, UNREADABLE);
+        else if (type <= CU_GRAPH_NODE_TYPE_MEMSET)
+            add_work(reading, handle, type, own);
+        else if (type == CU_GRAPH_NODE_TYPE_GRAPH)
+            read_graph(reading, child_of(handle), child_of(own));
+        else
+            add_other(reading->contents, (int)type);
+    }
+}
+
+void evt_contents_read(struct evt_contents *contents, struct evt_thread *thread,
+                       struct evt_context *context, CUgraph graph, CUgraph original)
+{
+    *contents = (struct evt_contents){
+        .nodes = evt_nodes_new(),
+        .numbers = g_hash_table_new(NULL, NULL),
+        .twins = g_hash_table_new(NULL, NULL),
+    };
+    read_graph(&(struct reading){contents, thread, context, original},
+               context && evt_cuda.can_read_graphs ? graph : NULL, original);
+}
+
+void evt_contents_clear(struct evt_contents *contents)
+{
+    g_clear_pointer(&contents->nodes, g_array_unref);
+    g_clear_pointer(&contents->numbers, g_hash_table_unref);
+    g_clear_pointer(&contents->twins, g_hash_table_unref);
+}
+
+struct evt_node *evt_contents_find(const struct evt_contents *contents, CUgraphNode handle)
+{
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(contents->numbers, handle));
+
+    return number ? &g_array_index(contents->nodes, struct evt_node, number - 1) : NULL;
+}
+
+static bool look_alike(const struct evt_node *left, const struct evt_node *right)
+{
+    const struct evt_op *a = &left->op, *b = &right->op;
+
+    return left->disabled == right->disabled && a->kernel == b->kernel && a->bytes == b->bytes &&
+           a->dynamic_shared == b->dynamic_shared &&
+           memcmp(a->grid, b->grid, sizeof a->grid) == 0 &&
+           memcmp(a->block, b->block, sizeof a->block) == 0;
+}
+
+bool evt_contents_follow(struct evt_node *node, struct evt_thread *thread,
+                         struct evt_context *context)
+{
+    const struct evt_args *args = &thread->args;
+    const struct evt_any_node *any = evt_arg_pointer(args, EVT_ARG_ANY_NODE);
+    const void *kernel = any ? &any->kernel : evt_arg_pointer(args, EVT_ARG_KERNEL_NODE);
+    const void *old_kernel = evt_arg_pointer(args, EVT_ARG_KERNEL_NODE_V1);
+    const void *copy = any ? &any->copy : evt_arg_pointer(args, EVT_ARG_COPY_3D);
+    const void *set = any ? &any->memset : evt_arg_pointer(args, EVT_ARG_MEMSET_NODE);
+    struct evt_node before = *node;
+    struct evt_kernel_node widened = {0};
+
+    if (old_kernel)
+        kernel = memcpy(&widened, old_kernel, offsetof(struct evt_kernel_node, kernel));
+    if (evt_has_arg(args, EVT_ARG_ENABLED))
+        node->disabled = !evt_arg(args, EVT_ARG_ENABLED, 1);
+    else if (node->op.kind == EVT_KIND_KERNEL && kernel)
+        describe_kernel(node, kernel, thread, context);
+    else if (node->op.kind == EVT_KIND_MEMCPY && copy)
+        describe_copy(node, copy);
+    else if (node->op.kind == EVT_KIND_MEMSET && set)
+        describe_memset(node, set);
+    return !look_alike(&before, node);
+}

@@ -1,0 +1,194 @@
+#include "graph/graph.h"
+
+#include "base/clock.h"
+#include "recorder/settings.h"
+
+/* A newer driver may have a setter that the call table lacks, and the shadow would miss it. */
+enum {
+    NEWEST_KNOWN_DRIVER = 13020
+};
+
+struct evt_graph *evt_graph_new(struct evt_context *context, uint64_t flags, const char *lasting)
+{
+    struct evt_graph *graph = g_atomic_rc_box_new0(struct evt_graph);
+
+    pthread_mutex_init(&graph->lock, NULL);
+    graph->context = context ? evt_context_ref(context) : NULL;
+    graph->flags = flags;
+    graph->lasting = !lasting && flags & EVT_INSTANTIATE_FOR_DEVICE
+                         ? "it can be launched from the device"
+                         : lasting;
+    return graph;
+}
+
+static void clear_graph(void *pointer)
+{
+    struct evt_graph *graph = pointer;
+
+    evt_shadow_clear(&graph->shadow, false);
+    evt_contents_clear(&graph->contents);
+    evt_plan_unref(graph->plan);
+    evt_stream_unref(graph->last_stream);
+    evt_context_unref(graph->context);
+    pthread_mutex_destroy(&graph->lock);
+}
+
+void evt_graph_unref(struct evt_graph *graph)
+{
+    g_atomic_rc_box_release_full(graph, clear_graph);
+}
+
+static bool enter(const struct evt_graph *graph, struct evt_cuda_scope *scope)
+{
+    return graph->context && graph->context->state != EVT_CONTEXT_DEAD &&
+           evt_cuda_enter(scope, graph->context->handle);
+}
+
+static void drop_shadow(struct evt_graph *graph)
+{
+    struct evt_cuda_scope scope;
+    bool alive = graph->shadow.clone && enter(graph, &scope);
+
+    evt_shadow_clear(&graph->shadow, alive);
+    if (alive)
+        evt_cuda_leave(&scope);
+}
+
+void evt_graph_give_up(struct evt_graph *graph, const char *reason)
+{
+    drop_shadow(graph);
+    graph->plan_is_stale |= !graph->reason;
+    graph->reason = graph->reason ? graph->reason : reason;
+}
+
+void evt_graph_release(struct evt_graph *graph)
+{
+    evt_graph_give_up(graph, "it has been destroyed");
+    if (graph->done && graph->context->state != EVT_CONTEXT_DEAD)
+        evt_cuda.event_destroy(graph->done);
+    graph->done = NULL;
+    graph->done_follows_last = false;
+}
+
+static const char *find_obstacle(const struct evt_graph *graph)
+{
+    if (graph->lasting || !evt_settings.choices.graph_nodes)
+        return graph->lasting;
+    if (evt_state.ending)
+        return "recording had ended";
+    if (!graph->context || graph->context->state != EVT_CONTEXT_LIVE)
+        return "no working context was current when it was built";
+    if (!graph->context->stamper)
+        return "timing nodes needs a driver for CUDA 11.4, and 4 MiB of free GPU memory";
+    if (graph->context->device.driver_version > NEWEST_KNOWN_DRIVER)
+        return "the driver is newer than this evtrace, and may change graphs in ways that it "
+               "misses";
+    return NULL;
+}
+
+/* Nodes stay disabled across an update, and nothing says which new node is which old one. */
+static bool has_disabled_nodes(const struct evt_contents *contents)
+{
+    for (guint i = 0; i < contents->nodes->len; i++)
+        if (g_array_index(contents->nodes, struct evt_node, i).disabled)
+            return true;
+    return false;
+}
+
+void evt_graph_load(struct evt_graph *graph, struct evt_thread *thread, CUgraph source)
+{
+    bool is_update = graph->contents.nodes != NULL;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    if (is_update && has_disabled_nodes(&graph->contents))
+        graph->lasting = "it was updated while nodes were disabled";
+    drop_shadow(graph);
+    evt_contents_clear(&graph->contents);
+    graph->plan_is_stale = true;
+    graph->reason = find_obstacle(graph);
+    graph->unload_epoch = evt_state.unload_epoch;
+    evt_cuda.capture_mode(&mode);
+
+    bool wanted = evt_settings.choices.graph_nodes && !graph->reason;
+    bool cloned = wanted && evt_cuda.graph_clone(&graph->shadow.clone, source) == CUDA_SUCCESS;
+
+    if (!cloned)
+        graph->shadow.clone = NULL;
+    evt_contents_read(&graph->contents, thread, graph->context,
+                      cloned ? graph->shadow.clone : source, source);
+    evt_cuda.capture_mode(&mode);
+    if (graph->contents.refusal)
+        evt_graph_give_up(graph, graph->contents.refusal);
+    else if (wanted && !cloned)
+        evt_graph_give_up(graph, "the driver refused to copy it");
+    else if (wanted && graph->contents.nodes->len == 0)
+        evt_graph_give_up(graph, "it has no kernel, copy or memset");
+    /* Some programs update before every launch, and most of those launches are not sampled. */
+    else if (wanted && (!is_update || graph->contents.names_objects))
+        evt_graph_prepare(graph, thread);
+}
+
+bool evt_graph_prepare(struct evt_graph *graph, struct evt_thread *thread)
+{
+    if (graph->shadow.exec || !graph->shadow.clone)
+        return graph->shadow.exec != NULL;
+
+    int64_t began_ns = evt_now();
+    const char *failure = "code was unloaded after its last update";
+    struct evt_cuda_scope scope;
+
+    if (graph->unload_epoch == evt_state.unload_epoch && enter(graph, &scope)) {
+        failure = evt_shadow_build(&graph->shadow, &graph->contents, graph->context->stamper,
+                                   graph->flags);
+        if (!failure && !graph->done &&
+            evt_cuda.event_create(&graph->done, CU_EVENT_DISABLE_TIMING))
+            failure = "no event could be created";
+        evt_cuda_leave(&scope);
+    }
+    graph->plan_is_stale = true;
+    if (failure)
+        evt_graph_give_up(graph, failure);
+    evt_thread_add_overhead(thread, began_ns);
+    return !failure;
+}
+
+static bool replaces_child(const struct evt_args *args)
+{
+    const struct evt_any_node *any = evt_arg_pointer(args, EVT_ARG_ANY_NODE);
+
+    return evt_has_arg(args, EVT_ARG_GRAPH) || (any && any->type == CU_GRAPH_NODE_TYPE_GRAPH);
+}
+
+void evt_graph_follow_setter(struct evt_graph *graph, struct evt_thread *thread)
+{
+    const struct evt_args *args = &thread->args;
+    CUgraphNode twin =
+        g_hash_table_lookup(graph->contents.twins, evt_arg_pointer(args, EVT_ARG_NODE));
+    struct evt_node *node = twin ? evt_contents_find(&graph->contents, twin) : NULL;
+
+    if (!twin || replaces_child(args)) {
+        const char *reason = "a node was changed that cannot be matched with its copy";
+
+        if (evt_has_arg(args, EVT_ARG_ENABLED) && !graph->lasting)
+            graph->lasting = reason;
+        evt_graph_give_up(graph, reason);
+        return;
+    }
+    if (evt_graph_prepare(graph, thread) && evt_shadow_mirror(&graph->shadow, args, twin))
+        evt_graph_give_up(graph, "the driver refused a change to its copy");
+    if (node && evt_contents_follow(node, thread, graph->context))
+        graph->plan_is_stale = true;
+}
+
+struct evt_plan *evt_graph_plan(struct evt_graph *graph)
+{
+    if (graph->plan_is_stale) {
+        struct evt_plan *before = graph->plan;
+
+        graph->plan = evt_plan_new(graph->contents.nodes, graph->contents.others,
+                                   graph->reason ? graph->reason : "", before);
+        graph->plan_is_stale = false;
+        evt_plan_unref(before);
+    }
+    return evt_plan_ref(graph->plan);
+}

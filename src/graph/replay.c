@@ -1,0 +1,90 @@
+#include "graph/replay.h"
+
+#include "recorder/launch.h"
+#include "recorder/resolve.h"
+#include "recorder/settings.h"
+
+/* A prime, so as not to fall in step with the program's own periods. */
+enum {
+    SAMPLING_PERIOD = 97
+};
+
+static bool is_due(const struct evt_graph *graph, const struct evt_thread *thread)
+{
+    const struct evt_choices *choices = &evt_settings.choices;
+
+    return thread->mode == EVT_MODE_RECORDING && evt_window_is_open() && graph->shadow.clone &&
+           choices->kinds >> EVT_KIND_GRAPH & 1 &&
+           (choices->graph_nodes == EVT_NODES_ALL || graph->replays % SAMPLING_PERIOD == 0);
+}
+
+/* Whatever can fail does so here, and not in the program's launch. */
+static bool arm(struct evt_graph *graph, struct evt_thread *thread, const struct evt_stream *stream)
+{
+    struct evt_shadow *shadow = &graph->shadow;
+    struct evt_stamps *gathered =
+        evt_stamps_new(graph->context->stamper, shadow->written->count, true);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    if (!gathered)
+        return false;
+    evt_cuda.capture_mode(&mode);
+
+    CUresult result = evt_stamps_aim(shadow->written, gathered, shadow->exec, shadow->gatherer);
+
+    if (result == CUDA_SUCCESS && !shadow->uploaded)
+        result = evt_cuda.exec_upload(shadow->exec, stream->key.handle);
+    evt_cuda.capture_mode(&mode);
+    if (result != CUDA_SUCCESS) {
+        evt_stamps_unref(gathered);
+        evt_graph_give_up(graph, "the driver refused to upload a copy of it");
+        return false;
+    }
+    shadow->uploaded = true;
+    thread->substitute = shadow->exec;
+    thread->replay.written = evt_stamps_ref(shadow->written);
+    thread->replay.gathered = gathered;
+    return true;
+}
+
+void evt_replay_begin(struct evt_graph *graph, struct evt_thread *thread)
+{
+    struct evt_stream *stream = NULL;
+
+    graph->next_stream = NULL;
+    if ((!graph->shadow.clone && !graph->done) ||
+        evt_resolve_stream(thread, evt_launch_stream(&thread->args, 0), &stream) != EVT_RESOLVED ||
+        evt_resolve_capture(stream->key.handle) != EVT_RESOLVED)
+        return;
+
+    bool moved = graph->last_stream && graph->last_stream != stream;
+    bool due = is_due(graph, thread) && stream->context == graph->context &&
+               evt_graph_prepare(graph, thread);
+    /* Without an event to wait for, this launch leaves one for the next. */
+    bool put_off = due && moved && !graph->done_follows_last;
+    bool timed = due && !put_off && arm(graph, thread, stream);
+
+    if (moved && graph->done_follows_last && (timed || graph->last_was_shadow))
+        evt_cuda.stream_wait(stream->key.handle, graph->done, 0);
+    if (!put_off && evt_window_is_open())
+        graph->replays++;
+    graph->next_stream = stream;
+    graph->wants_done = due;
+    thread->took_detour = true;
+}
+
+void evt_replay_end(struct evt_graph *graph, struct evt_thread *thread, CUresult result)
+{
+    struct evt_stream *stream = graph->next_stream;
+
+    if (!stream || result != CUDA_SUCCESS)
+        return;
+    if (thread->replay.gathered) /* no slot took it, so nobody will see it end */
+        evt_replay_abandon(&thread->replay);
+    graph->last_was_shadow = thread->substitute != NULL;
+    graph->done_follows_last =
+        graph->wants_done && evt_cuda.event_record(graph->done, stream->key.handle) == CUDA_SUCCESS;
+    evt_stream_ref(stream);
+    evt_stream_unref(graph->last_stream);
+    graph->last_stream = stream;
+}

@@ -1,0 +1,208 @@
+#include "graph/shadow.h"
+
+/* A node of the clone, with the stamps that now stand at its ends. */
+struct vertex {
+    CUgraphNode handle;
+    CUgraphNode in;
+    CUgraphNode out;
+    struct evt_node *node; /* NULL if it is not timed */
+    const struct vertex *predecessor;
+    unsigned ins;
+    unsigned outs;
+};
+
+struct edges {
+    GArray *from; /* CUgraphNode */
+    GArray *to;
+};
+
+/* After an error, every step does nothing. */
+struct builder {
+    struct evt_shadow *shadow;
+    struct evt_contents *contents;
+    uint32_t stamps;
+    CUresult error;
+};
+
+#define STEP(builder, call) ((builder)->error = (builder)->error ? (builder)->error : (call))
+#define HANDLES(array) ((CUgraphNode *)(void *)(array)->data)
+
+static struct edges new_edges(size_t count)
+{
+    return (struct edges){
+        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count),
+        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count),
+    };
+}
+
+static void free_edges(const struct edges *edges)
+{
+    g_array_unref(edges->from);
+    g_array_unref(edges->to);
+}
+
+static void add_edge(const struct edges *edges, CUgraphNode from, CUgraphNode to)
+{
+    g_array_append_vals(edges->from, &from, 1);
+    g_array_append_vals(edges->to, &to, 1);
+}
+
+/* An edge that lets two kernels overlap comes back as a plain one, which is always correct. */
+static struct edges take_edges(struct builder *builder, CUgraph graph)
+{
+    bool typed = evt_cuda.graph_typed_edges && evt_cuda.remove_typed_edges;
+    size_t count = 0;
+
+    STEP(builder, typed ? evt_cuda.graph_typed_edges(graph, NULL, NULL, NULL, &count)
+                        : evt_cuda.graph_edges(graph, NULL, NULL, &count));
+
+    struct edges edges = new_edges(count);
+    CUgraphNode *from = HANDLES(edges.from), *to = HANDLES(edges.to);
+    uint64_t *types = g_new0(uint64_t, count + 1);
+
+    if (count && typed) {
+        STEP(builder, evt_cuda.graph_typed_edges(graph, from, to, types, &count));
+        STEP(builder, evt_cuda.remove_typed_edges(graph, from, to, types, count));
+    } else if (count) {
+        STEP(builder, evt_cuda.graph_edges(graph, from, to, &count));
+        STEP(builder, evt_cuda.remove_edges(graph, from, to, count));
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct evt_node *node = types[i] ? evt_contents_find(builder->contents, to[i]) : NULL;
+
+        if (node)
+            node->op.flags |= EVT_FLAG_DEPENDENT;
+    }
+    g_free(types);
+    return edges;
+}
+
+static uint32_t add_stamp(struct builder *builder, CUgraph graph, CUgraphNode *stamp)
+{
+    STEP(builder, evt_stamps_add_node(builder->shadow->written, builder->stamps, graph, stamp));
+    return builder->stamps++;
+}
+
+/* In a chain, the stamp after one node is the stamp before the next. */
+static void add_stamps(struct builder *builder, CUgraph graph, struct vertex *vertices, guint count,
+                       const struct edges *edges)
+{
+    for (struct vertex *vertex = vertices; vertex < vertices + count; vertex++) {
+        if (vertex->node) {
+            vertex->node->after = add_stamp(builder, graph, &vertex->out);
+            add_edge(edges, vertex->handle, vertex->out);
+        }
+    }
+    for (struct vertex *vertex = vertices; vertex < vertices + count; vertex++) {
+        const struct vertex *before = vertex->predecessor;
+
+        if (vertex->node && vertex->ins == 1 && before && before->node && before->outs == 1) {
+            vertex->node->before = before->node->after;
+        } else if (vertex->node) {
+            vertex->node->before = add_stamp(builder, graph, &vertex->in);
+            add_edge(edges, vertex->in, vertex->handle);
+        }
+    }
+}
+
+static void add_gatherer(struct builder *builder, const struct vertex *vertices, guint count,
+                         const struct edges *edges)
+{
+    struct evt_shadow *shadow = builder->shadow;
+
+    STEP(builder, evt_stamps_add_gatherer(shadow->written, shadow->clone, &shadow->gatherer));
+    for (const struct vertex *vertex = vertices; vertex < vertices + count; vertex++)
+        if (vertex->outs == 0)
+            add_edge(edges, vertex->out, shadow->gatherer);
+}
+
+static void rewire(struct builder *builder, CUgraph graph, struct vertex *vertices, guint count,
+                   GHashTable *by_handle)
+{
+    struct edges old = take_edges(builder, graph), new = new_edges(0);
+
+    for (guint i = 0; i < old.from->len && !builder->error; i++) {
+        struct vertex *from = g_hash_table_lookup(by_handle, HANDLES(old.from)[i]);
+        struct vertex *to = g_hash_table_lookup(by_handle, HANDLES(old.to)[i]);
+
+        from->outs++;
+        to->ins++;
+        to->predecessor = from;
+    }
+    add_stamps(builder, graph, vertices, count, &new);
+    for (guint i = 0; i < old.from->len && !builder->error; i++)
+        add_edge(&new, ((struct vertex *)g_hash_table_lookup(by_handle, HANDLES(old.from)[i]))->out,
+                 ((struct vertex *)g_hash_table_lookup(by_handle, HANDLES(old.to)[i]))->in);
+    if (graph == builder->shadow->clone)
+        add_gatherer(builder, vertices, count, &new);
+    if (new.from->len)
+        STEP(builder, evt_cuda.add_edges(graph, HANDLES(new.from), HANDLES(new.to), new.from->len));
+    free_edges(&old);
+    free_edges(&new);
+}
+
+static void instrument(struct builder *builder, CUgraph graph)
+{
+    g_autoptr(GArray) handles = evt_graph_list_nodes(graph);
+    g_autoptr(GHashTable) by_handle = g_hash_table_new(NULL, NULL);
+    guint count = handles ? handles->len : 0;
+    struct vertex *vertices = g_new0(struct vertex, count + 1);
+
+    STEP(builder, handles ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
+    for (guint i = 0; i < count; i++) {
+        CUgraphNode handle = HANDLES(handles)[i];
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+        CUgraph child = NULL;
+
+        vertices[i] = (struct vertex){handle, handle, handle,
+                                      .node = evt_contents_find(builder->contents, handle)};
+        g_hash_table_insert(by_handle, handle, &vertices[i]);
+        STEP(builder, evt_cuda.node_type(handle, &type));
+        if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+            !STEP(builder, evt_cuda.child_graph(handle, &child)))
+            instrument(builder, child);
+    }
+    if (!builder->error)
+        rewire(builder, graph, vertices, count, by_handle);
+    g_free(vertices);
+}
+
+const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *contents,
+                             struct evt_stamper *stamper, uint64_t flags)
+{
+    struct builder builder = {shadow, contents, 0, CUDA_SUCCESS};
+
+    shadow->written = evt_stamps_new(stamper, 2 * contents->nodes->len, false);
+    if (!shadow->written)
+        return "the graphs have too many nodes in all";
+    instrument(&builder, shadow->clone);
+    if (builder.error)
+        return "the driver refused to add stamps to a copy of it";
+    if (evt_cuda.instantiate(&shadow->exec, shadow->clone,
+                             flags & ~(uint64_t)EVT_INSTANTIATE_UPLOAD) == CUDA_SUCCESS)
+        return NULL;
+    shadow->exec = NULL;
+    return "the driver refused to instantiate a copy of it";
+}
+
+CUresult evt_shadow_mirror(const struct evt_shadow *shadow, const struct evt_args *args,
+                           CUgraphNode twin)
+{
+    CUresult (*set)(CUgraphExec, CUgraphNode, uint64_t, uint64_t) =
+        evt_cuda_find(args->call->symbol);
+    bool has_fourth = args->call->roles[3] != EVT_ARG_VOID;
+
+    if (!set)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return set(shadow->exec, twin, args->words[2], has_fourth ? args->words[3] : 0);
+}
+
+void evt_shadow_clear(struct evt_shadow *shadow, bool alive)
+{
+    if (alive && shadow->exec)
+        evt_cuda.exec_destroy(shadow->exec);
+    if (alive && shadow->clone)
+        evt_cuda.graph_destroy(shadow->clone);
+    evt_stamps_unref(shadow->written);
+    *shadow = (struct evt_shadow){0};
+}

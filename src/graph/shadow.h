@@ -1,0 +1,28 @@
+/* A copy of a program's graph with a stamp before and after each node, to launch in its place. */
+#ifndef EVT_GRAPH_SHADOW_H
+#define EVT_GRAPH_SHADOW_H
+
+#include "graph/contents.h"
+
+/* Starts out zeroed. */
+struct evt_shadow {
+    CUgraph clone;
+    CUgraphExec exec; /* NULL until it is built */
+    CUgraphNode gatherer;
+    struct evt_stamps *written;
+    bool uploaded;
+};
+
+/* Puts the stamps into the clone, numbers them in `contents`, which was read from it, and
+ * instantiates it. Returns NULL, or a static string that says why not. */
+const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *contents,
+                             struct evt_stamper *stamper, uint64_t flags);
+
+/* Makes a call that has changed a node of the program's executable graph again, for the shadow. */
+CUresult evt_shadow_mirror(const struct evt_shadow *shadow, const struct evt_args *args,
+                           CUgraphNode twin);
+
+/* Launches in flight run on. The driver is called only if `alive`. */
+void evt_shadow_clear(struct evt_shadow *shadow, bool alive);
+
+#endif

@@ -1,0 +1,14 @@
+/* The process's steps, and the schedule that picks the ones to record. Thread-safe. */
+#ifndef EVT_RECORDER_STEPS_H
+#define EVT_RECORDER_STEPS_H
+
+/* Forgets all steps, for a new session. */
+void evt_steps_reset(void);
+
+/* Ends the open step, if any, and returns the number of the new one. */
+unsigned evt_steps_begin(void);
+
+/* Ends that step if it is still open; 0 stands for any. */
+void evt_steps_end(unsigned number);
+
+#endif

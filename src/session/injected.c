@@ -1,0 +1,99 @@
+#include "session/injected.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/control.h"
+#include "base/warn.h"
+#include "core/state.h"
+#include "driver/cuda.h"
+#include "hooks/interface.h"
+#include "session/live.h"
+
+static struct evt_options options;
+static char *complaint;
+static atomic_bool configured;
+
+bool evt_injected_is_wanted(void)
+{
+    const char *output = secure_getenv("EVTRACE_OUTPUT");
+
+    return configured || (secure_getenv(EVT_LIBRARY_VARIABLE) && output && *output);
+}
+
+static void configure(void)
+{
+    if (evt_is_disabled())
+        return;
+    complaint = evt_options_read(&options, NULL);
+    if (!options.run)
+        options.run = g_strdup("trace");
+    evt_live_lock();
+    if (!complaint && options.output && !evt_live_is_configured()) {
+        evt_live_configure(&options);
+        configured = true;
+    }
+    evt_live_unlock();
+}
+
+static pthread_once_t configured_once = PTHREAD_ONCE_INIT;
+
+static void configure_if_wanted(void)
+{
+    if (evt_injected_is_wanted())
+        pthread_once(&configured_once, configure);
+}
+
+void evt_injected_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, configure_if_wanted);
+}
+
+/* When `evtrace record` began, on this process's clock. */
+static int64_t find_origin(void)
+{
+    const char *text = secure_getenv(EVT_BEGAN_VARIABLE);
+    int64_t wall_ns = evt_clock_read(CLOCK_REALTIME);
+    gint64 began_ns = wall_ns;
+
+    if (text)
+        g_ascii_string_to_signed(text, 10, 0, wall_ns, &began_ns, NULL);
+    return evt_now() - (wall_ns - began_ns);
+}
+
+static void start(void)
+{
+    pthread_once(&configured_once, configure);
+    if (complaint)
+        evt_warn(EVT_WARN_START, "this process is not traced: %s", complaint);
+    if (!configured)
+        return;
+    evt_live_lock();
+
+    struct evt_attachment attachment = evt_hook_attach(&options);
+    g_autofree char *control =
+        options.choices.paused ? evt_control_path(options.output, options.run) : NULL;
+
+    if (attachment.cure)
+        evt_warn(EVT_WARN_HOOK, "nothing is traced: %s; %s", attachment.reason, attachment.cure);
+    if (control && g_mkdir_with_parents(options.output, 0777) == 0)
+        evt_control_create(control);
+    if (!evt_live_activate(&(struct evt_live_start){&attachment, find_origin(), control, false}))
+        evt_warn(EVT_WARN_START, "this process is not traced: it cannot start a thread");
+    g_free(attachment.reason);
+    evt_live_unlock();
+}
+
+void evt_injected_start(int init_result)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+
+    pthread_once(&once, start);
+    if (init_result != CUDA_SUCCESS && configured && evt_cuda.error_name)
+        evt_warn(EVT_WARN_START, "the program's cuInit failed with %s; run 'evtrace doctor'",
+                 evt_cuda_error((CUresult)init_result));
+    errno = saved_errno;
+}

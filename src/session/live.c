@@ -1,0 +1,287 @@
+#include "session/live.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/launcher.h"
+#include "base/warn.h"
+#include "collector/collector.h"
+#include "core/registry.h"
+#include "core/self.h"
+#include "graph/graphs.h"
+#include "recorder/kernels.h"
+#include "recorder/lifetime.h"
+#include "recorder/memory.h"
+#include "recorder/ranges.h"
+#include "recorder/settings.h"
+#include "recorder/steps.h"
+#include "session/timer.h"
+
+#define WRITE_PATIENCE (5 * EVT_SECOND)
+#define CALL_PATIENCE (100 * EVT_MS)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct {
+    struct evt_options *_Atomic options;
+    struct evt_sink *sink; /* set while it is active */
+    struct evt_timer *timer;
+    atomic_bool before_init;
+    int64_t dropped_at_exit;
+} live;
+
+void evt_live_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void evt_live_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+bool evt_live_is_configured(void)
+{
+    return live.options != NULL;
+}
+
+static void warn_if_never_open(const struct evt_choices *choices)
+{
+    const char *cause = "it was paused all along";
+
+    if (choices->capture_range == EVT_CAPTURE_PROFILER)
+        cause = "--capture-range waits for cudaProfilerStart";
+    else if (choices->capture_range == EVT_CAPTURE_NVTX)
+        cause = "--capture-range waits for a range; check the name in --nvtx-capture";
+    else if (choices->schedule.record)
+        cause = "the schedule waits for more steps; check the name in --step-range";
+    else if (choices->delay_ns)
+        cause = "the process did not use CUDA in the time after --delay";
+    if (!evt_state.first_opened_ns)
+        evt_warn(EVT_WARN_NO_WINDOW, "nothing was recorded, since the window never opened: %s",
+                 cause);
+}
+
+static void shut_window(void)
+{
+    evt_timer_cancel(g_steal_pointer(&live.timer));
+    evt_steps_end(0);
+    warn_if_never_open(&live.options->choices);
+}
+
+static bool drain(int64_t deadline_ns, const char *event)
+{
+    if (evt_registry_drain(NULL, deadline_ns))
+        return true;
+    evt_warn(EVT_WARN_UNFINISHED,
+             "GPU work was still running %g s after %s; it is marked unfinished; --exit-timeout "
+             "waits longer",
+             (double)live.options->choices.exit_timeout_ns / (double)EVT_SECOND, event);
+    if (live.options->choices.exit_timeout_ns >= EVT_SECOND) {
+        evt_collector_lose_patience();
+        evt_state_flush(evt_now() + EVT_SECOND);
+    }
+    return false;
+}
+
+static void await_file(bool collected, int64_t deadline_ns)
+{
+    if (!collected)
+        evt_warn(EVT_WARN_WRITE, "the driver held up the end of the trace for too long");
+    else if (!evt_sink_await(live.sink, deadline_ns))
+        evt_warn(EVT_WARN_WRITE, "the file system did not take the end of the trace in time");
+}
+
+static void finish_trace(void)
+{
+    int64_t deadline_ns = evt_now() + WRITE_PATIENCE;
+
+    await_file(evt_collector_finish(deadline_ns), deadline_ns);
+}
+
+/* The thread that holds the lock may be the one that a signal handler exits on. */
+static bool lock_at_exit(void)
+{
+    return evt_mode() != EVT_MODE_OFF && evt_lock_within(&lock, 2 * WRITE_PATIENCE);
+}
+
+static void close_at_exit(void)
+{
+    if (!lock_at_exit())
+        return;
+    if (live.sink && evt_mode() != EVT_MODE_CLOSED) {
+        shut_window();
+        evt_state_end(EVT_MODE_CLOSED);
+        drain(evt_now() + live.options->choices.exit_timeout_ns, "the program's exit");
+        evt_lifetime_close_all();
+        live.dropped_at_exit = evt_state.dropped;
+        finish_trace();
+    }
+    evt_live_unlock();
+}
+
+/* Exit handlers that were registered before cuInit run after ours, and other threads run on. */
+__attribute__((destructor)) static void count_late_work(void)
+{
+    if (evt_mode() != EVT_MODE_CLOSED || !lock_at_exit())
+        return;
+    if (live.sink && evt_state.dropped != live.dropped_at_exit) {
+        evt_warn(EVT_WARN_DROPPED, "operations that were launched while the process was exiting "
+                                   "are counted as dropped");
+        finish_trace();
+    }
+    evt_live_unlock();
+}
+
+/* A handler runs while the driver still works only if it was registered inside or after cuInit. */
+static void close_before_driver(void)
+{
+    static atomic_bool registered;
+
+    if (live.before_init && !atomic_exchange(&registered, true))
+        atexit(close_at_exit);
+}
+
+/* The child has no collector and cannot use CUDA. If it execs, it gets a trace of its own. */
+static void forget_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    if (evt_mode() == EVT_MODE_OFF && !evt_collector_is_running())
+        return;
+    evt_state.orphaned = true;
+    evt_state.mode = EVT_MODE_OFF;
+    evt_state.window += evt_state.window & 1;
+}
+
+static void register_handlers(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+    atexit(close_at_exit);
+}
+
+void evt_live_configure(struct evt_options *options)
+{
+    const struct evt_choices *choices = &options->choices;
+
+    evt_state_reset((choices->paused ? EVT_HOLD_USER : 0) |
+                    (choices->capture_range ? EVT_HOLD_RANGE : 0) |
+                    (choices->schedule.record ? EVT_HOLD_SCHEDULE : 0));
+    evt_settings_apply(options, close_before_driver);
+    evt_lifetime_reset();
+    evt_steps_reset();
+    evt_ranges_reset();
+    live.options = options;
+}
+
+static struct evt_process_info describe_process(const struct evt_attachment *attachment)
+{
+    const struct evt_options *options = live.options;
+    struct evt_process_info process = {
+        .pid = getpid(),
+        .start_ns = evt_now(),
+        .start_unix_ns = evt_clock_read(CLOCK_REALTIME),
+        .sample = options->choices.sample,
+        .run = options->run,
+        .host = g_get_host_name(),
+        .program = program_invocation_short_name, /* arguments can hold secrets */
+        .hook = attachment->name,
+        .hook_reason = attachment->reason,
+        .options = options->summary->str,
+        .version = EVTRACE_VERSION,
+    };
+
+    evt_launcher_describe(&process);
+    return process;
+}
+
+static struct evt_sink *open_sink(const struct evt_process_info *process)
+{
+    const struct evt_options *options = live.options;
+    g_autofree char *stem = evt_launcher_file_stem(process);
+
+    return evt_sink_new((struct evt_store){
+        .base = options->output ? g_build_filename(options->output, stem, NULL) : NULL,
+        .limit = options->choices.max_size,
+        .wraps = options->choices.wrap,
+    });
+}
+
+struct evt_sink *evt_live_activate(const struct evt_live_start *start)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const struct evt_choices *choices = &live.options->choices;
+    struct evt_process_info process = describe_process(start->attachment);
+    struct evt_sink *sink = open_sink(&process);
+
+    if (!sink)
+        return NULL;
+    /* Without a hook, a wait or any other call between two launches goes unseen. */
+    evt_state.hooked = start->attachment->hook != EVT_HOOK_MANUAL;
+    evt_settings.choices.pairs |= !evt_state.hooked;
+    if (!evt_collector_start(evt_journal_new(sink, &process, choices), sink,
+                             choices->hang_timeout_ns)) {
+        evt_sink_unref(sink);
+        return NULL;
+    }
+    pthread_once(&once, register_handlers);
+    live.sink = sink;
+    live.before_init = start->before_init;
+    live.timer = evt_timer_start(choices, start->origin_ns, start->control);
+    evt_state_begin(process.start_ns);
+    return sink;
+}
+
+struct calls {
+    int64_t began_before_ns;
+    bool with_syncs;
+};
+
+static bool have_left(void *pointer)
+{
+    const struct calls *calls = pointer;
+
+    return evt_presence_oldest_call(calls->with_syncs) >= calls->began_before_ns;
+}
+
+bool evt_live_is_quiet(void)
+{
+    return evt_poll_until(have_left, &(struct calls){INT64_MAX, true}, evt_now() + CALL_PATIENCE);
+}
+
+/* The hook stays on until the collector has left the contexts, since one may be destroyed. */
+static void stop_collecting(void)
+{
+    int64_t deadline_ns = evt_now() + live.options->choices.exit_timeout_ns;
+    bool is_idle = false;
+
+    if (evt_mode() != EVT_MODE_CLOSED) {
+        shut_window();
+        evt_state_hold(EVT_HOLD_END, EVT_HOLD_END);
+        is_idle = evt_poll_until(have_left, &(struct calls){evt_now(), false}, deadline_ns);
+        is_idle &= drain(deadline_ns, "the session's stop");
+        evt_graphs_clear();
+    }
+    deadline_ns = evt_now() + WRITE_PATIENCE;
+    await_file(evt_collector_stop(is_idle, deadline_ns), deadline_ns);
+    g_clear_pointer(&live.sink, evt_sink_unref);
+}
+
+void evt_live_stop(void)
+{
+    enum evt_role_of_thread role = evt_self.role;
+
+    evt_self.role = EVT_THREAD_OWN;
+    if (live.sink)
+        stop_collecting();
+    evt_state_end(EVT_MODE_OFF);
+    evt_hook_detach(evt_live_is_quiet());
+    evt_memory_clear();
+    evt_registry_clear();
+    evt_graphs_clear();
+    evt_kernels_filter(NULL);
+    evt_state_reset(0);
+    live.options = NULL;
+    evt_self.role = role;
+}

@@ -1,0 +1,35 @@
+/* The process's one live recording, whether the environment or the program asked for it. Callers
+ * hold the lock. */
+#ifndef EVT_SESSION_LIVE_H
+#define EVT_SESSION_LIVE_H
+
+#include "collector/sink.h"
+#include "session/hook.h"
+
+void evt_live_lock(void);
+void evt_live_unlock(void);
+
+/* From configuring to stopping. Needs no lock. */
+bool evt_live_is_configured(void);
+
+/* Ranges and steps count from here on. `options` last until the recording stops. */
+void evt_live_configure(struct evt_options *options);
+
+struct evt_live_start {
+    const struct evt_attachment *attachment;
+    int64_t origin_ns;   /* when --delay began */
+    const char *control; /* the path of a control file, or NULL */
+    bool before_init;    /* the program may not have called cuInit */
+};
+
+/* Begins to record. Returns where the trace goes, until the recording stops, or NULL if no thread
+ * can start. */
+struct evt_sink *evt_live_activate(const struct evt_live_start *start);
+
+/* Whether no call that the recorder has seen begin is still in flight. */
+bool evt_live_is_quiet(void);
+
+/* Also for one that is only configured. The trace is whole unless a warning says otherwise. */
+void evt_live_stop(void);
+
+#endif
