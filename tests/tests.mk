@@ -92,9 +92,13 @@ $(BUILD)/examples/pipeline: $(BUILD)/obj/examples/pipeline.o $(SIM_DRIVER)
 	$(call say,LD)
 	$(Q)$(LINK_PROGRAM)
 
+$(BUILD)/examples/runtime: $(BUILD)/obj/examples/runtime.o $(BUILD)/lib/libevtrace.so $(SIM_DRIVER)
+	$(call say,LD)
+	$(Q)$(LINK_PROGRAM) -Wl,-rpath,'$$ORIGIN/../lib'
+
 .PHONY: test-programs check demo
 test-programs: all $(SIMULATOR) $(addprefix $(T)/,scenario unit conformance) $(LOADER) $(REFERENCE) \
-	$(RUNTIME)
+	$(RUNTIME) $(BUILD)/examples/runtime
 
 # TESTS=_gpu_ runs only the end-to-end tests whose names hold that.
 check: test-programs

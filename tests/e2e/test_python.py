@@ -1,0 +1,162 @@
+"""The Python module."""
+
+import ctypes
+import importlib.util
+import json
+import os
+import re
+import shutil
+import sys
+
+from harness import BUILD, EVTRACE, ROOT, Case, run, variants
+
+sys.path.insert(0, str(ROOT / "python"))
+
+from evtrace import Status, _library, _structs  # noqa: E402
+
+HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/evtrace.h").read_text(), flags=re.DOTALL)
+LIBRARY = BUILD / "lib/libevtrace.so.1"
+PYTHON = (sys.executable, "-B")
+SCENARIOS = (*PYTHON, ROOT / "tests/python/scenarios.py")
+LABELS = ["forward/conv", "forward/conv", "forward/größe"] * 3
+C_TYPES = {
+    "void": None,
+    "int": ctypes.c_int,
+    "unsigned": ctypes.c_uint,
+    "size_t": ctypes.c_size_t,
+    "double": ctypes.c_double,
+    "const char *": ctypes.c_char_p,
+}
+
+
+def declared(text):
+    """The name and the ctypes type of a declaration such as `unsigned grid[3]`."""
+    kind, name, length = re.fullmatch(r"\s*(.*?) ?(\w+)(?:\[(\d+)\])?\s*", text).groups()
+    kind = C_TYPES.get(kind, ctypes.c_void_p) if "*" in kind else C_TYPES[kind]
+    return name, kind * int(length) if length else kind
+
+
+class PythonMatchesHeader(Case):
+    def test_structs(self):
+        for struct in (_structs.Options, _structs.Summary, _structs.Operation, _structs.Operator):
+            body = re.search(rf"struct evtrace_{struct.__name__.lower()} {{([^}}]*);", HEADER)[1]
+            members = [declared(member) for member in body.split(";")]
+            self.assertEqual([*_structs.Sized._fields_, *struct._fields_], members)
+
+    def test_prototypes(self):
+        for name, prototype in _library.PROTOTYPES.items():
+            head, tail = re.search(rf"^(.*evtrace_{name})\((.*?)\);", HEADER, re.M).groups()
+            parts = [head, *(tail.split(",") if tail != "void" else ())]
+            self.assertEqual(prototype, tuple(declared(part)[1] for part in parts), name)
+
+    def test_statuses_and_version(self):
+        body = re.search(r"enum evtrace_status {([^}]*)", HEADER)[1]
+        codes = re.findall(r"EVTRACE_(?:ERROR_)?(\w+) = (\d+)", body)
+        self.assertEqual([(status.name, str(status.value)) for status in Status], codes)
+        version = re.search(r'EVTRACE_VERSION (".*")', HEADER)[1]
+        self.assertIn(f"\nversion = {version}\n", (ROOT / "python/pyproject.toml").read_text())
+
+
+class PythonCase(Case):
+    def environment(self, extra=None):
+        """A sanitized library needs the sanitizer's runtime loaded ahead of the interpreter."""
+        env = {"PYTHONPATH": ROOT / "python"}
+        if runtime := re.search(r"=> (\S*libasan\S*)", run("ldd", LIBRARY).stdout):
+            env.update(LD_PRELOAD=runtime[1], ASAN_OPTIONS="detect_leaks=0:protect_shadow_gap=0")
+        return super().environment({**env, **(extra or {})})
+
+    def scenario(self, *arguments, env=None):
+        """Runs it by itself, and without a way for `evtrace record` to seem present."""
+        settings = self.environment({"PYTHONPATH": self.install("prefix"), **(env or {})})
+        if self.hook == "preload":
+            preloads = settings.get("LD_PRELOAD", ""), str(BUILD / "lib/libevtrace-preload.so")
+            settings["LD_PRELOAD"] = " ".join(preloads).strip()
+        result = run(*SCENARIOS, *arguments, env={"EVTRACE_HOOK": self.hook, **settings})
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return json.loads(result.stdout)
+
+    def install(self, prefix, with_library=True):
+        packages = self.scratch / prefix / "lib/python3/dist-packages"
+        if not packages.exists():
+            shutil.copytree(ROOT / "python/evtrace", packages / "evtrace")
+            if with_library:
+                (self.scratch / prefix / "lib" / LIBRARY.name).symlink_to(LIBRARY)
+        return packages
+
+
+@variants("sim", "gpu")
+class PythonSessions(PythonCase):
+    def test_ranges_operators_and_steps(self):
+        found = self.scenario("train")
+        rows, summary = found["operations"], found["summary"]
+        self.assertEqual([row["annotation"] for row in rows], LABELS)
+        self.assertEqual([row["step"] for row in rows], [1, 1, 1, 2, 2, 2, 3, 3, 3])
+        first = {key: rows[0][key] for key in ("name", "stream_name", "grid", "block")}
+        self.assertEqual(list(first.values()), ["spin", "compute", [2, 1, 1], [32, 1, 1]])
+        self.assertEqual((summary["hook"], summary["kernels"]), (self.hook, 9))
+        self.assertTrue(summary["complete"] and found["ready"] and not found["bypassed"])
+        (conv,) = found["operators"]
+        self.assertEqual(list(conv.values())[:4], ["conv", "Conv2D", 3, 6])
+        inside = [row["duration_us"] for row in rows if row["operator_name"] == "conv"]
+        self.assertAlmostEqual(conv["gpu_us"], sum(inside), delta=0.01)
+        self.assertGreater(min(inside), 450)
+
+    def test_under_record_it_annotates_that_recording(self):
+        trace = self.record_command(*SCENARIOS, "train")
+        found = json.loads(trace.stdout)
+        self.assertEqual((found["bypassed"], found["operations"]), (Status.RECORDED, []))
+        self.assertEqual([row["annotation"] for row in trace.rows], [*LABELS, ""])
+
+
+class PythonModule(PythonCase):
+    def test_a_written_result_opens_as_it_was(self):
+        path = self.scratch / "saved.evt"
+        found, again = self.scenario("train", path), self.scenario("reopen", path)
+        self.assertEqual(len(again["operations"]), 9)
+        self.assertEqual(again, {key: found[key] for key in again})
+
+    def test_disabled(self):
+        found = self.scenario("train", env={"EVTRACE_DISABLE": 1})
+        self.assertEqual((found["bypassed"], found["operations"]), (Status.DISABLED, []))
+
+    def test_an_unknown_duration_is_none(self):
+        durations = [row["duration_us"] for row in self.scenario("sampled")["operations"]]
+        self.assertEqual(len(durations), 300)
+        self.assertIn(None, durations)
+        self.assertGreater(min(d for d in durations if d is not None), 0)
+
+    def test_an_exception_ends_the_range_and_the_session(self):
+        self.assertEqual(self.scenario("exception"), [["left"], [""]])
+
+    def test_mistakes(self):
+        kinds, messages = zip(*self.scenario("mistakes", self.scratch / "missing.evt"))
+        expected = "STARTED RUNNING BUSY RuntimeError FILE UNBALANCED ARGUMENT"
+        self.assertEqual(kinds, (*expected.split(), "TypeError", "TypeError", "ValueError"))
+        self.assertEqual(len(set(messages) - {""}), len(kinds), messages)
+        self.assertIn("missing.evt", messages[4])
+        self.assertIn("magic", messages[6])
+
+    def test_it_finds_the_library_or_names_the_cure(self):
+        bare = {"PYTHONPATH": self.install("bare", with_library=False), "PATH": os.devnull}
+        code = "import evtrace; evtrace.version(); print(open('/proc/self/maps').read())"
+        for way in (
+            {"EVTRACE_LIBRARY": LIBRARY},
+            {"PYTHONPATH": self.install("prefix")},
+            {"PATH": EVTRACE.parent},
+            {"LD_LIBRARY_PATH": LIBRARY.parent},
+        ):
+            result = run(*PYTHON, "-c", code, env=self.environment({**bare, **way}))
+            self.assertIn(str(LIBRARY), result.stdout, (way, result.stderr))
+        result = run(*PYTHON, "-c", code, env={**bare, "EVTRACE_LIBRARY": self.scratch / "gone.so"})
+        self.assertRegex(result.stderr, r"Error: .*gone\.so.*set EVTRACE_LIBRARY")
+
+
+@variants("gpu")
+class PythonWithTorch(PythonCase):
+    def test_operators_and_steps(self):
+        if not importlib.util.find_spec("torch"):
+            self.skipTest("needs torch")
+        found = self.scenario("pytorch")
+        rows = [(row["kind"], row["annotation"], row["step"]) for row in found["operations"]]
+        self.assertEqual(rows, [("kernel", "scale", step) for step in (1, 2, 3)])
+        self.assertEqual((found["operators"][0]["kernels"], found["value"]), (3, 8))
