@@ -126,6 +126,7 @@ void evt_registry_retire(struct evt_stream *stream)
 void evt_registry_forget(struct evt_stream *stream)
 {
     lock_tables();
+    retire(stream);
     g_ptr_array_remove(streams, stream);
     pthread_mutex_unlock(&lock);
 }
