@@ -105,9 +105,9 @@ library() {
 fetch_cuda() {
     [ ! -d "$DEPS/cuda-$1" ] || return 0
     case $1 in
-    11) wheels="nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-cupti-cu11==11.8.87 nvidia-cuda-nvcc-cu11==11.8.89" ;;
-    12) wheels="nvidia-cuda-runtime-cu12==12.4.127 nvidia-cuda-cupti-cu12==12.4.127 nvidia-cuda-nvcc-cu12==12.4.131" ;;
-    13) wheels="nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85 nvidia-cuda-crt==13.0.88" ;;
+    11) wheels="nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-cupti-cu11==11.8.87 nvidia-cuda-nvcc-cu11==11.8.89 nvidia-nvtx-cu11==11.8.86" ;;
+    12) wheels="nvidia-cuda-runtime-cu12==12.4.127 nvidia-cuda-cupti-cu12==12.4.127 nvidia-cuda-nvcc-cu12==12.4.131 nvidia-nvtx-cu12==12.4.127" ;;
+    13) wheels="nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85 nvidia-cuda-crt==13.0.88 nvidia-nvtx==13.0.85" ;;
     *) die "no headers are known for CUDA '$1'; choose 11, 12 or 13" ;;
     esac
     echo "  FETCH the CUDA $1 headers into $DEPS/cuda-$1" >&2

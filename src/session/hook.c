@@ -7,9 +7,9 @@
 #include "hooks/cupti.h"
 #include "hooks/preload.h"
 
-#define PRELOAD_CURE                                                                             \
-    "set the variables that 'evtrace env' prints, LD_PRELOAD included; a program with sessions " \
-    "of its own needs only that one"
+#define PRELOAD_CURE                                                                              \
+    "set the variables that 'evtrace env' prints; a program with sessions of its own needs only " \
+    "libevtrace-preload.so in LD_PRELOAD"
 
 static struct evt_attachment no_hook(char *reason, const char *cure)
 {

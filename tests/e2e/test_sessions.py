@@ -1,0 +1,108 @@
+"""The sessions of evtrace.h. The programs link the static archive."""
+
+from harness import BUILD, SCENARIO, Case, everywhere, is_sanitized, read_rows, run, variants
+
+
+class SessionCase(Case):
+    def own(self, *scenario, env=None):
+        """The lines that a program prints when it runs by itself."""
+        settings = {"EVTRACE_HOOK": self.hook}
+        if self.hook == "preload":
+            settings["LD_PRELOAD"] = BUILD / "lib/libevtrace-preload.so"
+            settings["ASAN_OPTIONS"] = "verify_asan_link_order=0:protect_shadow_gap=0"
+        result = run(SCENARIO, *scenario, env=self.environment({**settings, **(env or {})}))
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.stderr = result.stderr
+        return result.stdout.splitlines()
+
+    def annotations(self, *scenario):
+        """The hook of each result, and then the annotations of its 200 us kernels."""
+        lines = [line.split(",") for line in self.own(*scenario)]
+        for line in lines:
+            if len(line) > 1:
+                self.assertEqual(line[:2], ["kernel", "owned"])
+                self.assertGreater(float(line[5]), 190)
+        return [line[2] if len(line) > 1 else line[0] for line in lines]
+
+
+@everywhere
+class Sessions(SessionCase):
+    def test_states_and_their_errors(self):
+        found = self.annotations("session_states")
+        self.assertEqual(found, [self.hook, "running", "resumed", self.hook, "next"])
+
+    def test_before_cuinit_and_without_a_current_context(self):
+        self.assertEqual(self.annotations("session_before_init"), [self.hook, "early"])
+
+    def test_misuse_gets_a_code(self):
+        self.assertEqual(self.annotations("session_misuse"), [self.hook, "unharmed"])
+
+    def test_a_log_function_replaces_stderr(self):
+        self.assertIn("paused all along", self.own("session_log")[0])
+        self.assertEqual(self.stderr, "")
+
+    def test_schedule(self):
+        steps = [int(line.split(",")[3]) for line in self.own("session_schedule")[1:]]
+        self.assertEqual(steps, [3, 4, 7, 8])
+
+    def test_operators_wait_only_if_asked(self):
+        for waits, state in enumerate(("running", "done")):
+            found, totals = self.own("session_operator", waits)
+            self.assertEqual((found, totals.split()[:4]), (state, ["slow", "Spin", "1", "1"]))
+            self.assertGreaterEqual(int(totals.split()[4]), 300)
+
+    def test_analysis_beside_the_next_session(self):
+        folder = self.new_path()
+        found = self.annotations("session_in_background", folder)
+        self.assertEqual(found, [self.hook, "meanwhile"])
+        self.assertEqual([row["annotation"] for row in read_rows(folder)], ["meanwhile"])
+
+    def test_one_that_is_never_stopped_is_written_at_exit(self):
+        folder = self.new_path()
+        self.own("session_until_exit", folder)
+        (row,) = read_rows(folder)
+        self.assertEqual(row["annotation"], "last")
+        self.assertGreater(row["duration_ns"], 190000)
+
+    def test_work_calls_count_once_with_a_hook_or_without(self):
+        without = {"EVTRACE_HOOK": "auto", "EVTRACE_CUPTI": "none", "LD_PRELOAD": ""}
+        for hook, env in ((self.hook, {}), ("manual", without)):
+            found, *lines = self.own("session_work_calls", env=env)
+            rows = [line.split(",") for line in lines]
+            self.assertEqual((found, rows[0][1]), (hook, "owned"))
+            self.assertEqual(
+                [(row[0], int(row[4])) for row in rows],
+                [("kernel", 0), ("memset", 64), ("memcpy", 1 << 20)],
+            )
+
+    def test_stopping_beside_threads_that_launch(self):
+        self.assertEqual(self.own("session_cycles_beside_launches"), [])
+        self.assertEqual(self.stderr, "")
+
+    def test_under_record_the_archive_annotates_that_recording(self):
+        trace = self.record("session_refused")
+        self.assertRegex(trace.stdout, r"^1\n10 .*evtrace record")
+        self.assertEqual([row["annotation"] for row in trace.rows], ["annotated"])
+
+
+@variants("sim", "gpu", hooks=["cupti"])
+class SessionCycles(SessionCase):
+    def test_ten_thousand_leave_memory_and_events_flat(self):
+        uses = [[int(n) for n in line.split()] for line in self.own("session_cycles", 10002)]
+        self.assertEqual(uses[0][1:], uses[2][1:])
+        if not self.on_gpu:
+            self.assertEqual(uses[2][1], 0)
+        if not is_sanitized():  # its heap is not malloc's
+            self.assertLess(uses[2][0] - uses[0][0], 64 << 10, uses)
+
+
+class SessionsRefused(SessionCase):
+    def test_disabled(self):
+        available, refusal = self.own("session_refused", env={"EVTRACE_DISABLE": 1})
+        self.assertEqual(available, "0")
+        self.assertRegex(refusal, "^12 .*EVTRACE_DISABLE")
+
+    def test_no_hook_works(self):
+        available, refusal = self.own("session_refused", env={"SIM_CUPTI_ERROR": 39})
+        self.assertEqual(available, "0")
+        self.assertRegex(refusal, "^11 .*libevtrace-preload.so")
