@@ -24,7 +24,6 @@ static struct {
     __typeof__(cuptiUnsubscribe) *unsubscribe;
     __typeof__(cuptiEnableCallback) *enable;
     __typeof__(cuptiGetCallbackName) *name;
-    __typeof__(cuptiEnableDomain) *enable_domain;
     char *choice; /* that led to this library */
     char *path;
     const char *unknown_call;
@@ -112,7 +111,6 @@ static bool load(const char *path, void *(*look_up)(void *, const char *), char 
         *(void **)&cupti.unsubscribe = look_up(library, "cuptiUnsubscribe");
         *(void **)&cupti.enable = look_up(library, "cuptiEnableCallback");
         *(void **)&cupti.name = look_up(library, "cuptiGetCallbackName");
-        *(void **)&cupti.enable_domain = look_up(library, "cuptiEnableDomain");
     }
     if (library && cupti.subscribe && cupti.unsubscribe && cupti.enable && cupti.name)
         return true;
@@ -172,11 +170,12 @@ static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber)
 {
     CUptiResult result = CUPTI_SUCCESS;
 
-    if (cupti.every_call && cupti.enable_domain)
-        result = cupti.enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-    for (uint32_t id = 1; id < MOST_CALLBACK_IDS && result == CUPTI_SUCCESS; id++)
+    for (uint32_t id = 1; id < MOST_CALLBACK_IDS && result == CUPTI_SUCCESS; id++) {
         if (calls_by_id[id])
             result = cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        else if (cupti.every_call) /* it refuses the ids that it does not have */
+            cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
     if (result != CUPTI_SUCCESS)
         return result;
     /* The runtime can destroy and unload through private routes, which only these show. */
