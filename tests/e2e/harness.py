@@ -116,6 +116,11 @@ class Trace:
     def info(self):
         return json.loads(evtrace("info", "--json", self.folder))
 
+    @functools.cached_property
+    def events(self):
+        text = evtrace("export", "--format", "chrome", "-o", "-", self.folder)
+        return json.loads(text)["traceEvents"]
+
     @property
     def names(self):
         return [row["name"] for row in self.rows]

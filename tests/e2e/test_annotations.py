@@ -1,9 +1,10 @@
 """NVTX, steps, and the windows that `evtrace record` opens and shuts."""
 
-import json
+import importlib.util
 import stat
+import sys
 
-from harness import EVTRACE, SCENARIO, Case, everywhere, evtrace, run
+from harness import EVTRACE, ROOT, SCENARIO, Case, everywhere, evtrace, run, variants
 
 
 class NvtxCase(Case):
@@ -30,8 +31,7 @@ class Nvtx(NvtxCase):
                 "on_another_thread": "",
             },
         )
-        text = evtrace("export", "--format", "chrome", "-o", "-", trace.folder)
-        events = json.loads(text)["traceEvents"]
+        events = trace.events
         spans = [e for e in events if e.get("cat") == "user_annotation"]
         self.assertCountEqual(
             [(e["ph"], e["name"], e["args"].get("domain")) for e in spans],
@@ -93,3 +93,30 @@ class Windows(NvtxCase):
         trace = running.finish()
         self.assertEqual(trace.names, ["k1", "k3"] * 2)
         self.assertIn("no paused recording", run(EVTRACE, "start", trace.folder).stderr)
+
+
+@variants("gpu")
+class NvtxOfTorch(Case):
+    def test_ranges_and_steps_show_on_the_host_and_over_their_kernels(self):
+        if not importlib.util.find_spec("torch"):
+            self.skipTest("needs torch")
+        program = (sys.executable, ROOT / "tests/gpu/annotated.py")
+        trace = self.record_command(*program, options=["--step-range", "step"])
+        self.assertEqual({row["step"] for row in trace.rows}, {"", "1", "2", "3"})
+        self.assertRegex(trace.rows[-1]["annotation"], "^aten::mul_")
+
+        def spans(category, name):
+            return [e for e in trace.events if (e.get("cat"), e["name"]) == (category, name)]
+
+        for name, count in (("forward", 3), ("step 1", 1), ("ProfilerStep#2", 1)):
+            self.assertEqual(len(spans("user_annotation", name)), count, name)
+            self.assertGreaterEqual(len(spans("gpu_user_annotation", name)), count, name)
+        covers = spans("gpu_user_annotation", "forward")
+        kernels = [e for e in trace.events if e.get("cat") == "kernel"]
+        self.assertTrue(any("/forward" in k["args"].get("annotation", "") for k in kernels))
+        for kernel in kernels:
+            middle = kernel["ts"] + kernel["dur"] / 2
+            self.assertEqual(
+                any(c["ts"] <= middle <= c["ts"] + c["dur"] for c in covers),
+                "/forward" in kernel["args"].get("annotation", ""),
+            )
