@@ -115,7 +115,7 @@ static void put_work(struct evt_xplane *plane, GString *text, const struct evt_s
 {
     const struct evt_item *item = slice->item;
 
-    evt_xstat_int(plane, "correlation_id", item->op.correlation);
+    evt_xstat_unsigned(plane, "correlation_id", item->op.correlation);
     if (item->kernel && !slice->is_instant)
         put_kernel(plane, text, slice);
     else if (item->op.kind == EVT_KIND_MEMCPY || item->op.kind == EVT_KIND_MEMSET)
@@ -126,24 +126,31 @@ static void put_work(struct evt_xplane *plane, GString *text, const struct evt_s
         evt_xstat_text(plane, "evtrace_flags", text->str);
 }
 
-/* A step is the producer of its launches, which puts those of every thread into it. */
-static void put_host_stats(struct evt_xplane *plane, const struct evt_scene_slice *slice)
+static void put_step(struct evt_xplane *plane, uint32_t step)
 {
-    const struct evt_op *op = &slice->item->op;
+    evt_xstat_int(plane, "_r", 1);
+    evt_xstat_int(plane, "step_num", step);
+    evt_xstat_int(plane, "_pt", GENERIC_CONTEXT);
+    evt_xstat_unsigned(plane, "_p", step);
+}
 
-    if (op->kind == EVT_KIND_STEP) {
-        evt_xstat_int(plane, "_r", 1);
-        evt_xstat_int(plane, "step_num", op->step);
-        evt_xstat_int(plane, "_pt", GENERIC_CONTEXT);
-        evt_xstat_unsigned(plane, "_p", op->step);
-    } else if (slice->is_launch) {
-        evt_xstat_int(plane, "correlation_id", op->correlation);
-        evt_xstat_int(plane, "device_id", slice->item->device);
-    }
-    if (slice->is_launch && op->step) {
+/* A step is the producer of its launches, which puts those of every thread into it. That link takes
+ * an event's only arrow, so the arrow to the GPU leaves from the driver's call inside it. */
+static void put_launch(struct evt_xplane *plane, const struct evt_scene_slice *slice)
+{
+    const struct evt_item *item = slice->item;
+
+    if (item->op.step) {
+        const char *call = evt_trace_name(item->trace, EVT_RECORD_CALL, item->op.call);
+
         evt_xstat_int(plane, "_ct", GENERIC_CONTEXT);
-        evt_xstat_unsigned(plane, "_c", op->step);
+        evt_xstat_unsigned(plane, "_c", item->op.step);
+        evt_xevent_end(plane, slice->row->own);
+        evt_xevent_begin(plane, *call ? call : slice->name, slice->start_ns,
+                         MAX(slice->duration_ns - 1, 0));
     }
+    evt_xstat_unsigned(plane, "correlation_id", item->op.correlation);
+    evt_xstat_unsigned(plane, "device_id", item->device);
 }
 
 /* XProf draws steps and scopes over the GPU's work by itself. */
@@ -154,12 +161,17 @@ static void put_slice(void *pointer, const struct evt_scene_slice *slice)
 
     if (!slice->item)
         return;
-    evt_xevent_begin(plane, slice->item->op.kind == EVT_KIND_STEP ? "step" : slice->name,
-                     slice->start_ns, slice->is_instant ? 0 : slice->duration_ns);
+
+    bool is_step = slice->item->op.kind == EVT_KIND_STEP;
+
+    evt_xevent_begin(plane, is_step ? "step" : slice->name, slice->start_ns,
+                     slice->is_instant ? 0 : slice->duration_ns);
     if (slice->row->kind == EVT_ROW_STREAM)
         put_work(plane, xspace->text, slice);
-    else
-        put_host_stats(plane, slice);
+    else if (is_step)
+        put_step(plane, slice->item->op.step);
+    else if (slice->is_launch)
+        put_launch(plane, slice);
     evt_xevent_end(plane, slice->row->own);
 }
 
