@@ -256,8 +256,10 @@ class Torchrun(JobCase):
 
         def torchrun():
             with socket.create_server(("127.0.0.1", 0)) as free:
-                address = ("--master-addr", "127.0.0.1", "--master-port", free.getsockname()[1])
+                address = ("--master_addr", "127.0.0.1", "--master_port", free.getsockname()[1])
             module = (sys.executable, "-m", "torch.distributed.run")
-            return *module, "--nproc-per-node", 2, *address, "--no-python"
+            # Debian 12's torch 1.13 fails on the defaults of these. There is no rank 9.
+            logs = ("--redirects", "9:1", "--tee", "9:1")
+            return *module, "--nproc_per_node", 2, *address, *logs, "--no_python"
 
         self.check_both_sides(torchrun, "RANK")

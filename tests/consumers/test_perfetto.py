@@ -1,0 +1,87 @@
+"""Chrome JSON and Perfetto's protobuf in Perfetto's trace processor."""
+
+import collections
+import functools
+import tempfile
+from pathlib import Path
+
+import processor
+from harness import evtrace
+from recorded import ExportCase, reported, rows_of, totals
+
+WORK = "category IN ('kernel', 'gpu_memcpy', 'gpu_memset')"
+
+
+@functools.cache
+def load(trace, extension):
+    prefix = "debug" if extension == ".pftrace" else "args"
+
+    def argument(row, key):
+        return f"CAST(extract_arg({row}.arg_set_id, '{prefix}.{key}') AS INTEGER)"
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"out{extension}")
+        evtrace("export", "-o", path, trace)
+        return processor.ask(
+            path,
+            trouble="SELECT name, value FROM stats WHERE value > 0 AND severity != 'info'",
+            open="SELECT name FROM slice WHERE dur < 0",
+            slices="SELECT id, parent_id, name FROM slice",
+            work=f"""SELECT id, name, dur, {argument("slice", "correlation")} AS launch
+                FROM slice WHERE {WORK}""",
+            flows=f"""SELECT slice_in, slice_out, category, {argument("slice", "correlation")} AS n
+                FROM flow JOIN slice ON slice.id = slice_out""",
+            peaks="""SELECT process.name AS process, max(value) AS bytes FROM counter
+                JOIN process_counter_track track ON track.id = track_id JOIN process USING (upid)
+                WHERE track.name = 'reserved bytes' GROUP BY 1 ORDER BY 1""",
+        )
+
+
+class Chrome(ExportCase):
+    extension = ".json"
+
+    def test_it_loads_cleanly_with_the_reports_totals(self):
+        for trace in self.traces:
+            with self.subTest(trace.name):
+                found = load(trace, self.extension)
+                self.assertEqual((found["trouble"], found["open"]), ([], []))
+                self.assertEqual(totals(row[1:3] for row in found["work"]), reported(trace))
+
+    def test_arrows_lead_from_each_launch_to_its_work(self):
+        """Those of a graph may lead from node to node."""
+        for trace in self.traces:
+            with self.subTest(trace.name):
+                found = load(trace, self.extension)
+                sources = {head: rest for head, *rest in found["flows"]}
+                self.assertEqual(len(found["flows"]), len(found["work"]))
+                for at, _, _, correlation in found["work"]:
+                    while at in sources:
+                        at, category, launch = sources[at]
+                    self.assertEqual((category, launch), ("cuda_runtime", correlation))
+
+    def test_steps_and_ranges_lie_over_their_work(self):
+        found = load(self.job, self.extension)
+        slices = {number: (parent, name) for number, parent, name in found["slices"]}
+
+        def stack(number):
+            return () if number is None else (*stack(slices[number][0]), slices[number][1])
+
+        def expected(row):
+            step = [f"ProfilerStep#{row['step']}"] if row["step"] else []
+            return *step, *filter(None, row["annotation"].split("/")), row["name"]
+
+        stacks = collections.Counter(stack(row[0]) for row in found["work"])
+        self.assertEqual(stacks, collections.Counter(map(expected, rows_of(self.job))))
+        self.assertIn(("forward", "layer"), {names[-3:-1] for names in stacks})
+
+    def test_each_rank_has_a_memory_counter(self):
+        peaks = [(name[:13], size) for name, size in load(self.job, self.extension)["peaks"]]
+        self.assertEqual(peaks, [(f"rank {r}: GPU 0", self.peak_bytes(r)) for r in (0, 1)])
+
+
+class GzippedChrome(Chrome):
+    extension = ".json.gz"
+
+
+class Protobuf(Chrome):
+    extension = ".pftrace"
