@@ -11,7 +11,8 @@ $(B)/libnaive.so: $(BUILD)/obj/bench/naive.o $(SIM_DRIVER)
 	$(Q)$(LINK_RIVAL)
 
 .PHONY: bench bench-programs
-bench-programs: all $(B)/launches $(B)/startup $(if $(CUPTI_LIBRARY),$(B)/libnaive.so) $(REFERENCE)
+bench-programs: all $(addprefix $(B)/,launches replays startup) $(REFERENCE) \
+	$(if $(CUPTI_LIBRARY),$(B)/libnaive.so)
 
 # BENCH='--rounds 7 launches' passes arguments on.
 bench: bench-programs

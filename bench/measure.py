@@ -11,13 +11,14 @@ from typing import Any
 
 import compare
 import methods
-from harness import BUILD, EVTRACE, ROOT, read_rows
-from methods import Method, output_of, recording, run_under
+from harness import BUILD, EVTRACE, HOOKS, ROOT, read_rows
+from methods import Method, finish, output_of, recording, run_under, start_under
 
 LAUNCH_LOADS = {"empty": (1, 0), "10 us": (1, 10000), "8 threads": (8, 0)}
 MODELS = {"resnet": 3, "encoder": 30, "convnext": 2}  # steps in a phase
 SAMPLED_STEPS = 16  # of ResNet in a phase
 PHASES = 8
+GRAPH_MODES = ("off", "sample", "all")
 
 
 @dataclasses.dataclass
@@ -45,16 +46,31 @@ def measure_launches(results: Results, scratch: Path, rounds: int) -> None:
                 results.added[method.title, load].append((on - off) / 1000)
 
 
-def run_steps(results: Results, method: Method, plan: dict[str, int], out: Path) -> None:
-    """Percent added to a step, in each phase."""
-    command = (sys.executable, "-B", ROOT / "bench/steps.py", method.steps)
-    window = {"EVTRACE_CAPTURE_RANGE": "cudaProfilerApi"} if method.preload else {}
-    arguments = [f"{name}:{steps}" for name, steps in plan.items()]
-    text = run_under(method, (*command, *arguments), out, REFERENCE_CSV=str(out), **window)
-    for name, times in json.loads(text.splitlines()[-1]).items():
-        off = times["off"] if method.preload else [statistics.median(times["off"])] * PHASES
-        results.untraced[name].append(1000 * statistics.median(off))
-        results.added[method.title, name] = [100 * (b / a - 1) for a, b in zip(off, times["on"])]
+class Steps:
+    """A process of steps.py. It imports at once, which is slow, and then waits for its turn."""
+
+    def __init__(self, method: Method, plan: dict[str, int], out: Path) -> None:
+        self.method, self.out = method, out
+        command = (sys.executable, "-B", ROOT / "bench/steps.py", method.steps)
+        window = {"EVTRACE_CAPTURE_RANGE": "cudaProfilerApi"} if method.preload else {}
+        arguments = [f"{name}:{steps}" for name, steps in plan.items()]
+        self.process = start_under(
+            method, (*command, *arguments), out, REFERENCE_CSV=str(out), **window
+        )
+
+    def await_imports(self) -> None:
+        assert self.process.stdout
+        self.process.stdout.readline()
+
+    def run(self, results: Results) -> None:
+        """Percent added to a step, in each phase."""
+        text = finish(self.process, "go\n")
+        for name, times in json.loads(text.splitlines()[-1]).items():
+            usual = statistics.median(times["off"])
+            off = times["off"] if self.method.preload else [usual] * PHASES
+            results.untraced[name].append(1000 * usual)
+            added = [100 * (b / a - 1) for a, b in zip(off, times["on"])]
+            results.added[self.method.title, name] = added
 
 
 def by_model(rows: list[Any]) -> dict[str, list[Any]]:
@@ -75,23 +91,42 @@ def worst_sampled_total(folder: Path, reference: list[Any]) -> float:
 
 
 def measure_models(results: Results, scratch: Path) -> None:
-    run_steps(results, methods.ACTIVITY, MODELS, scratch / "reference")
-    reference = by_model(compare.read_reference(scratch / "reference"))
     tuned = {name: MODELS[name] for name in ("resnet", "encoder")}
-    for method in (methods.PROFILER, methods.NAIVE, methods.CUPTI_SAMPLE):
-        run_steps(results, method, tuned, scratch / "other")
-    for number, method in enumerate(methods.EVERY_LAUNCH):
-        folder = scratch / f"models-{number}"
-        run_steps(results, method, MODELS, folder)
-        for name, rows in by_model(read_rows(folder, "--mangled")).items():
-            results.scores[method.title, name] = compare.score_kernels(rows, reference[name])
-            if method is methods.PRELOAD_PAIRS:
+    activity = Steps(methods.ACTIVITY, MODELS, scratch / "reference")
+    sampled = Steps(methods.PRELOAD_SAMPLE, {"resnet": SAMPLED_STEPS}, scratch / "sampled")
+    scored = [Steps(m, MODELS, scratch / f"models-{i}") for i, m in enumerate(methods.EVERY_LAUNCH)]
+    others = [
+        Steps(methods.PRELOAD_SAMPLE, {"encoder": MODELS["encoder"]}, scratch / "other"),
+        *(Steps(m, tuned, scratch / "other") for m in (methods.PROFILER, methods.NAIVE)),
+        Steps(methods.CUPTI_SAMPLE, tuned, scratch / "other"),
+    ]
+    everything = (activity, sampled, *scored, *others)
+    for steps in everything:
+        steps.await_imports()
+    for steps in everything:
+        steps.run(results)
+    reference = by_model(compare.read_reference(activity.out))
+    results.figures["sampled error"] = worst_sampled_total(sampled.out, reference["resnet"])
+    for steps in scored:
+        for name, rows in by_model(read_rows(steps.out, "--mangled")).items():
+            results.scores[steps.method.title, name] = compare.score_kernels(rows, reference[name])
+            if steps.method is methods.PRELOAD_PAIRS:
                 raw = compare.score_kernels(rows, reference[name], "raw_duration_ns")
                 results.scores["raw pairs, uncorrected", name] = raw
-    sampled = scratch / "sampled"
-    run_steps(results, methods.PRELOAD_SAMPLE, {"resnet": SAMPLED_STEPS}, sampled)
-    results.figures["sampled error"] = worst_sampled_total(sampled, reference["resnet"])
-    run_steps(results, methods.PRELOAD_SAMPLE, {"encoder": MODELS["encoder"]}, scratch / "other")
+
+
+def measure_graphs(results: Results, scratch: Path, rounds: int) -> None:
+    """Microseconds added to a node."""
+    program = (BUILD / "bench/replays",)
+    for _ in range(rounds):
+        bare = float(output_of(program)) / 1000
+        results.untraced["node"].append(bare)
+        for hook in HOOKS:
+            for mode in GRAPH_MODES:
+                options = {"EVTRACE_HOOK": hook, "EVTRACE_GRAPH_NODES": mode}
+                out = str(scratch / "graphs")
+                traced = float(output_of(recording(program), EVTRACE_OUTPUT=out, **options))
+                results.added[hook, mode].append(traced / 1000 - bare)
 
 
 def measure_startup(results: Results, scratch: Path, rounds: int) -> None:
@@ -109,7 +144,8 @@ def measure_startup(results: Results, scratch: Path, rounds: int) -> None:
 
 def cost_of(*command: object) -> tuple[float, float]:
     """Seconds and peak MiB. A shell starts it, because a child inherits its parent's peak."""
-    script = '"$@" >/dev/null 2>&1 & p=$!; while grep VmHWM /proc/$p/status; do sleep 0.01; done; wait $p'
+    script = """"$@" >/dev/null 2>&1 & p=$!
+        while grep VmHWM /proc/$p/status; do sleep 0.01; done; wait $p"""
     began = time.perf_counter()
     lines = output_of(("sh", "-c", script, "sh", *command)).splitlines()
     return time.perf_counter() - began, int(lines[-1].split()[1]) / 1024

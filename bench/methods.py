@@ -56,23 +56,37 @@ ALL = (
 )
 
 
-def output_of(command: Sequence[object], **variables: str) -> str:
+Process = subprocess.Popen[str]
+
+
+def start(command: Sequence[object], **variables: str) -> Process:
+    pipe, env = subprocess.PIPE, {**clean_environment(), **variables}
     words = [str(word) for word in command]
-    result = subprocess.run(
-        words, env={**clean_environment(), **variables}, capture_output=True, text=True, check=False
-    )
-    if result.returncode:
-        sys.exit(f"{' '.join(words)} failed:\n{result.stderr}")
-    return result.stdout
+    return subprocess.Popen(words, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+
+
+def finish(process: Process, given: str = "") -> str:
+    output, errors = process.communicate(given)
+    if process.returncode:
+        sys.exit(f"{process.args!r} failed:\n{errors}")
+    return output
+
+
+def output_of(command: Sequence[object], **variables: str) -> str:
+    return finish(start(command, **variables))
 
 
 def recording(command: Sequence[object]) -> list[object]:
     return [EVTRACE, "record", "-q", "--", *command]
 
 
-def run_under(method: Method, command: Sequence[object], out: Path, **variables: str) -> str:
+def start_under(method: Method, command: Sequence[object], out: Path, **variables: str) -> Process:
     """A trace, if the method writes one, goes to the folder `out`."""
-    return output_of(
+    return start(
         recording(command) if method.preload else command,
         **{"EVTRACE_OUTPUT": str(out), **method.variables, **variables},
     )
+
+
+def run_under(method: Method, command: Sequence[object], out: Path) -> str:
+    return finish(start_under(method, command, out))

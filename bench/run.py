@@ -12,10 +12,10 @@ from pathlib import Path
 
 import measure
 import methods as m
-from harness import EVTRACE, REFERENCE, run
+from harness import EVTRACE, HOOKS, REFERENCE, run
 from measure import Results
 
-PARTS = ("launches", "models", "startup", "long")
+PARTS = ("launches", "models", "graphs", "startup", "long")
 Target = tuple[str, float, float]  # what, measured, at most
 
 
@@ -70,6 +70,26 @@ def print_accuracy(results: Results) -> None:
         ["kernel error: median us / p95 us / total", *measure.MODELS],
         [[title, *(cell(title, model) for model in measure.MODELS)] for title in titles],
     )
+
+
+def print_graphs(results: Results) -> None:
+    if alone := with_spread(results.untraced["node"], 2):
+        print_table(
+            [f"--graph-nodes: +us a node, of {alone}", *measure.GRAPH_MODES],
+            [
+                [hook, *(with_spread(results.added[hook, mode], 3) for mode in measure.GRAPH_MODES)]
+                for hook in HOOKS
+            ],
+        )
+
+
+def graph_targets(results: Results) -> Iterator[Target]:
+    def added(mode: str) -> float:
+        return max(statistics.median(results.added[hook, mode]) for hook in HOOKS)
+
+    if alone := results.untraced["node"]:
+        yield "graph nodes, all: us added to a node", added("all"), 2.6
+        yield "graph nodes, sample: +%", 100 * added("sample") / statistics.median(alone), 2
 
 
 def overhead_targets(results: Results) -> Iterator[Target]:
@@ -141,6 +161,7 @@ def print_targets(results: Results) -> None:
     for title, value, limit in (
         *overhead_targets(results),
         *accuracy_targets(results),
+        *graph_targets(results),
         *other_targets(results),
     ):
         verdict = [f"{limit:.3g}", "met" if value <= limit else "missed"]
@@ -177,6 +198,8 @@ def main() -> None:
                 measure.measure_launches(results, scratch, arguments.rounds)
             if "startup" in parts:
                 measure.measure_startup(results, scratch, arguments.rounds)
+            if "graphs" in parts:
+                measure.measure_graphs(results, scratch, arguments.rounds)
             if "long" in parts:
                 measure.measure_long_run(results, scratch, arguments.long)
             if "models" in parts:
@@ -184,6 +207,7 @@ def main() -> None:
         finally:
             print_overhead(results)
             print_accuracy(results)
+            print_graphs(results)
             print_targets(results)
 
 

@@ -4,7 +4,7 @@
 
 METHOD is `window` (cudaProfilerStart and Stop, in turns), `profiler` (torch.profiler) or a library
 to inject. CUPTI cannot be detached, so with the last two all the off phases come first. Prints the
-seconds for a step in each phase, as JSON.
+seconds for a step in each phase, as JSON. It begins when it has read a line.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import time
 
 import models
 import torch
+import torchvision  # noqa: F401
 
 PHASES = 8
 
@@ -39,6 +40,7 @@ def switched_on(method: str) -> contextlib.AbstractContextManager[object]:
 
 
 def main() -> None:
+    input("imported\n")
     method = sys.argv[1]
     plan = [argument.split(":") for argument in sys.argv[2:]]
     loads = {name: (models.build(name), int(steps)) for name, steps in plan}
