@@ -171,9 +171,11 @@ static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber)
     CUptiResult result = CUPTI_SUCCESS;
 
     for (uint32_t id = 1; id < MOST_CALLBACK_IDS && result == CUPTI_SUCCESS; id++) {
+        const char *name;
+
         if (calls_by_id[id])
             result = cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-        else if (cupti.every_call) /* it refuses the ids that it does not have */
+        else if (cupti.every_call && !cupti.name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name))
             cupti.enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
     if (result != CUPTI_SUCCESS)

@@ -87,8 +87,9 @@ class Sessions(SessionCase):
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):
-    def test_ten_thousand_leave_memory_and_events_flat(self):
-        uses = [[int(n) for n in line.split()] for line in self.own("session_cycles", 10002)]
+    def test_many_leave_memory_and_events_flat(self):
+        cycles = 600 if self.on_gpu else 10002  # each waits for the GPU several times
+        uses = [[int(n) for n in line.split()] for line in self.own("session_cycles", cycles)]
         self.assertEqual(uses[0][1:], uses[2][1:])
         if not self.on_gpu:
             self.assertEqual(uses[2][1], 0)
