@@ -70,10 +70,10 @@ static void scan(struct evt_trace *trace)
     struct evt_cursor records;
     bool ended = false;
 
-    for (bool first = true; evt_file_next(&trace->file, &position, &records); first = false) {
-        ended = scan_segment(trace, &records);
-        if (first && trace->discarded_bytes)
+    for (size_t count = 0; evt_file_next(&trace->file, &position, &records); count++) {
+        if (count == 1 && trace->discarded_bytes) /* the first segment stands for that gap */
             position.missing_segments = 0;
+        ended = scan_segment(trace, &records);
         position.damaged_bytes += records.end - records.at;
     }
 
