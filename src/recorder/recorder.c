@@ -6,8 +6,10 @@
 #include "graph/labels.h"
 #include "recorder/completion.h"
 #include "recorder/kernels.h"
+#include "recorder/launch.h"
 #include "recorder/lifetime.h"
 #include "recorder/memory.h"
+#include "recorder/resolve.h"
 #include "recorder/settings.h"
 #include "recorder/window.h"
 #include "recorder/work.h"
@@ -74,6 +76,17 @@ static bool orders_all(unsigned action)
     return action == EVT_DO_ORDER_ALL || action == EVT_DO_INSTANTIATE;
 }
 
+/* If this is the context's first call, it is calibrated now, which an open capture would forbid. */
+static void begin_capture(struct evt_thread *thread)
+{
+    struct evt_stream *stream;
+
+    if (thread->mode == EVT_MODE_RECORDING)
+        evt_resolve_stream(thread, evt_launch_stream(&thread->args, 0), &stream);
+    evt_state.captures++;
+    evt_state_await_probe();
+}
+
 static void watch_entry(struct evt_thread *thread, unsigned action)
 {
     if (orders_all(action)) {
@@ -81,8 +94,7 @@ static void watch_entry(struct evt_thread *thread, unsigned action)
     } else if (action == EVT_DO_GRAPH) {
         evt_graphs_enter_launch(thread);
     } else if (action == EVT_DO_BEGIN_CAPTURE) {
-        evt_state.captures++;
-        evt_state_await_probe();
+        begin_capture(thread);
     } else if (evt_action_is_about_memory(action)) {
         evt_memory_enter(thread);
     } else if (evt_action_is_about_graphs(action)) {
