@@ -40,6 +40,7 @@ static void bind_graph_functions(void)
     bind_function(&evt_cuda.kernel_node, "cuGraphKernelNodeGetParams_v2");
     bind_function(&evt_cuda.add_kernel_node, "cuGraphAddKernelNode_v2");
     bind_function(&evt_cuda.set_kernel_node, "cuGraphExecKernelNodeSetParams_v2");
+    bind_function(&evt_cuda.enable_node, "cuGraphNodeSetEnabled");
     bind_function(&evt_cuda.graph_typed_edges, "cuGraphGetEdges_v2");
     bind_function(&evt_cuda.remove_typed_edges, "cuGraphRemoveDependencies_v2");
 }

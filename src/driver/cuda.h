@@ -55,27 +55,28 @@
     X(memset_node, cuGraphMemsetNodeGetParams, "cuGraphMemsetNodeGetParams") \
     X(child_graph, cuGraphChildGraphNodeGetGraph, "cuGraphChildGraphNodeGetGraph")
 
-#define EVT_GRAPH_EDITORS(X)                                                          \
-    X(graph_create, cuGraphCreate, "cuGraphCreate")                                   \
-    X(graph_clone, cuGraphClone, "cuGraphClone")                                      \
-    X(graph_destroy, cuGraphDestroy, "cuGraphDestroy")                                \
-    X(find_in_clone, cuGraphNodeFindInClone, "cuGraphNodeFindInClone")                \
-    X(node_attribute, cuGraphKernelNodeGetAttribute, "cuGraphKernelNodeGetAttribute") \
-    X(graph_edges, evt_get_edges, "cuGraphGetEdges")                                  \
-    X(add_edges, evt_change_edges, "cuGraphAddDependencies")                          \
-    X(remove_edges, evt_change_edges, "cuGraphRemoveDependencies")                    \
-    X(add_kernel_node, evt_add_kernel_node, "cuGraphAddKernelNode")                   \
-    X(set_kernel_node, evt_set_kernel_node, "cuGraphExecKernelNodeSetParams")         \
-    X(instantiate, cuGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags")        \
-    X(exec_upload, cuGraphUpload, "cuGraphUpload")                                    \
-    X(exec_launch, cuGraphLaunch, "cuGraphLaunch")                                    \
-    X(exec_destroy, cuGraphExecDestroy, "cuGraphExecDestroy")                         \
-    X(capture_info, evt_get_capture, "cuStreamGetCaptureInfo_v2")                     \
-    X(stream_wait, cuStreamWaitEvent, "cuStreamWaitEvent")                            \
-    X(device_alloc, cuMemAlloc, "cuMemAlloc_v2")                                      \
-    X(device_free, cuMemFree, "cuMemFree_v2")                                         \
-    X(host_alloc, cuMemHostAlloc, "cuMemHostAlloc")                                   \
-    X(host_free, cuMemFreeHost, "cuMemFreeHost")                                      \
+#define EVT_GRAPH_EDITORS(X)                                                               \
+    X(graph_create, cuGraphCreate, "cuGraphCreate")                                        \
+    X(graph_clone, cuGraphClone, "cuGraphClone")                                           \
+    X(graph_destroy, cuGraphDestroy, "cuGraphDestroy")                                     \
+    X(find_in_clone, cuGraphNodeFindInClone, "cuGraphNodeFindInClone")                     \
+    X(node_attribute, cuGraphKernelNodeGetAttribute, "cuGraphKernelNodeGetAttribute")      \
+    X(graph_edges, evt_get_edges, "cuGraphGetEdges")                                       \
+    X(add_edges, evt_change_edges, "cuGraphAddDependencies")                               \
+    X(remove_edges, evt_change_edges, "cuGraphRemoveDependencies")                         \
+    X(add_kernel_node, evt_add_kernel_node, "cuGraphAddKernelNode")                        \
+    X(set_kernel_node, evt_set_kernel_node, "cuGraphExecKernelNodeSetParams")              \
+    X(set_child, cuGraphExecChildGraphNodeSetParams, "cuGraphExecChildGraphNodeSetParams") \
+    X(instantiate, cuGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags")             \
+    X(exec_upload, cuGraphUpload, "cuGraphUpload")                                         \
+    X(exec_launch, cuGraphLaunch, "cuGraphLaunch")                                         \
+    X(exec_destroy, cuGraphExecDestroy, "cuGraphExecDestroy")                              \
+    X(capture_info, evt_get_capture, "cuStreamGetCaptureInfo_v2")                          \
+    X(stream_wait, cuStreamWaitEvent, "cuStreamWaitEvent")                                 \
+    X(device_alloc, cuMemAlloc, "cuMemAlloc_v2")                                           \
+    X(device_free, cuMemFree, "cuMemFree_v2")                                              \
+    X(host_alloc, cuMemHostAlloc, "cuMemHostAlloc")                                        \
+    X(host_free, cuMemFreeHost, "cuMemFreeHost")                                           \
     X(module_unload, cuModuleUnload, "cuModuleUnload")
 
 /* The types of functions whose declarations differ from header to header. */
@@ -104,6 +105,7 @@ struct evt_cuda {
     CUresult (*kernel_name)(const char **name, void *kernel);
     CUresult (*kernel_function)(CUfunction *function, void *kernel);
     CUresult (*stream_contexts)(CUstream stream, CUcontext *primary, void **green);
+    CUresult (*enable_node)(CUgraphExec exec, CUgraphNode node, unsigned enabled);
     /* With the eight bytes that describe each edge. */
     CUresult (*graph_typed_edges)(CUgraph, CUgraphNode *, CUgraphNode *, uint64_t *, size_t *);
     CUresult (*remove_typed_edges)(CUgraph, const CUgraphNode *, const CUgraphNode *,

@@ -56,6 +56,7 @@ struct evt_any_node {
             CUDA_MEMCPY3D copy;
         };
         CUDA_MEMSET_NODE_PARAMS memset;
+        CUgraph child;
     };
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/labels.h"
+#include "graph/topology.h"
 #include "recorder/kernels.h"
 #include "recorder/settings.h"
 #include "recorder/transfer.h"
@@ -15,20 +16,6 @@ struct reading {
     struct evt_context *context;
     CUgraph captured; /* the program's outermost graph */
 };
-
-GArray *evt_graph_list_nodes(CUgraph graph)
-{
-    size_t count = 0;
-
-    if (evt_cuda.graph_nodes(graph, NULL, &count) != CUDA_SUCCESS)
-        return NULL;
-
-    GArray *nodes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count);
-
-    if (count && evt_cuda.graph_nodes(graph, (void *)nodes->data, &count) != CUDA_SUCCESS)
-        g_clear_pointer(&nodes, g_array_unref);
-    return nodes;
-}
 
 static void begin_node(struct evt_node *node, enum evt_kind kind)
 {
@@ -151,11 +138,19 @@ static GHashTable *pair_nodes(struct evt_contents *contents, CUgraph graph, CUgr
     return owns;
 }
 
-static CUgraph child_of(CUgraphNode node)
-{
-    CUgraph child = NULL;
+static void read_graph(const struct reading *reading, CUgraph graph, CUgraph original);
 
-    return node && evt_cuda.child_graph(node, &child) == CUDA_SUCCESS ? child : NULL;
+static void add_child(const struct reading *reading, CUgraphNode handle, CUgraphNode own)
+{
+    struct evt_contents *contents = reading->contents;
+    struct evt_subgraph *child = g_new(struct evt_subgraph, 1);
+
+    *child = (struct evt_subgraph){.first_node = contents->nodes->len,
+                                   .first_handle = contents->handles->len};
+    read_graph(reading, evt_graph_child(handle), evt_graph_child(own));
+    child->nodes = contents->nodes->len - child->first_node;
+    child->handles = contents->handles->len - child->first_handle;
+    g_hash_table_insert(contents->children, handle, child);
 }
 
 static void read_graph(const struct reading *reading, CUgraph graph, CUgraph original)
@@ -174,12 +169,13 @@ static void read_graph(const struct reading *reading, CUgraph graph, CUgraph ori
         CUgraphNode own = g_hash_table_lookup(owns, handle);
         CUgraphNodeType type;
 
+        g_ptr_array_add(reading->contents->handles, handle);
         if (evt_cuda.node_type(handle, &type) != CUDA_SUCCESS)
             refuse(reading->contents, UNREADABLE);
         else if (type <= CU_GRAPH_NODE_TYPE_MEMSET)
             add_work(reading, handle, type, own);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH)
-            read_graph(reading, child_of(handle), child_of(own));
+            add_child(reading, handle, own);
         else
             add_other(reading->contents, (int)type);
     }
@@ -192,6 +188,9 @@ void evt_contents_read(struct evt_contents *contents, struct evt_thread *thread,
         .nodes = evt_nodes_new(),
         .numbers = g_hash_table_new(NULL, NULL),
         .twins = g_hash_table_new(NULL, NULL),
+        .handles = g_ptr_array_new(),
+        .children = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .replaced = g_hash_table_new(NULL, NULL),
     };
     read_graph(&(struct reading){contents, thread, context, original},
                context && evt_cuda.can_read_graphs ? graph : NULL, original);
@@ -202,6 +201,60 @@ void evt_contents_clear(struct evt_contents *contents)
     g_clear_pointer(&contents->nodes, g_array_unref);
     g_clear_pointer(&contents->numbers, g_hash_table_unref);
     g_clear_pointer(&contents->twins, g_hash_table_unref);
+    g_clear_pointer(&contents->handles, g_ptr_array_unref);
+    g_clear_pointer(&contents->children, g_hash_table_unref);
+    g_clear_pointer(&contents->replaced, g_hash_table_unref);
+}
+
+void evt_contents_pair(struct evt_contents *contents, CUgraph graph, GHashTable *places)
+{
+    g_autoptr(GHashTable) own_places = evt_graph_places(graph);
+    GHashTableIter iterator;
+    void *place, *handle;
+
+    g_hash_table_iter_init(&iterator, places);
+    while (g_hash_table_iter_next(&iterator, &place, &handle))
+        if (!g_hash_table_contains(contents->twins, handle))
+            g_hash_table_insert(contents->twins, handle, g_hash_table_lookup(own_places, place));
+}
+
+CUgraphNode evt_contents_twin(const struct evt_contents *contents, CUgraphNode own)
+{
+    CUgraphNode twin = g_hash_table_lookup(contents->twins, own);
+
+    return g_hash_table_contains(contents->replaced, twin) ? NULL : twin;
+}
+
+bool evt_contents_fit(const struct evt_contents *contents, CUgraphNode holder,
+                      struct evt_contents *inner)
+{
+    const struct evt_subgraph *child = g_hash_table_lookup(contents->children, holder);
+
+    if (!child || inner->refusal || inner->nodes->len != child->nodes)
+        return false;
+    for (guint i = 0; i < child->nodes; i++) {
+        if (g_array_index(contents->nodes, struct evt_node, child->first_node + i).disabled)
+            return false;
+        g_array_index(inner->nodes, struct evt_node, i).op.node += child->first_node;
+    }
+    return true;
+}
+
+void evt_contents_splice(struct evt_contents *contents, CUgraphNode holder,
+                         struct evt_contents *inner)
+{
+    const struct evt_subgraph *child = g_hash_table_lookup(contents->children, holder);
+
+    for (guint i = 0; i < child->nodes; i++) {
+        struct evt_node *old =
+            &g_array_index(contents->nodes, struct evt_node, child->first_node + i);
+        struct evt_node *new = &g_array_index(inner->nodes, struct evt_node, i), kept = *old;
+
+        *old = *new;
+        *new = kept;
+    }
+    for (guint i = 0; i < child->handles; i++)
+        g_hash_table_add(contents->replaced, contents->handles->pdata[child->first_handle + i]);
 }
 
 struct evt_node *evt_contents_find(const struct evt_contents *contents, CUgraphNode handle)

@@ -1,7 +1,11 @@
 #include "graph/graph.h"
 
 #include "base/clock.h"
+#include "graph/topology.h"
 #include "recorder/settings.h"
+
+#define UNMATCHED "a node was changed that cannot be matched with its copy"
+#define REFUSED "the driver refused a change to its copy"
 
 /* A newer driver may have a setter that the call table lacks, and the shadow would miss it. */
 enum {
@@ -15,6 +19,7 @@ struct evt_graph *evt_graph_new(struct evt_context *context, uint64_t flags, con
     pthread_mutex_init(&graph->lock, NULL);
     graph->context = context ? evt_context_ref(context) : NULL;
     graph->flags = flags;
+    graph->disabled = g_hash_table_new(NULL, NULL);
     graph->lasting = !lasting && flags & EVT_INSTANTIATE_FOR_DEVICE
                          ? "it can be launched from the device"
                          : lasting;
@@ -27,6 +32,8 @@ static void clear_graph(void *pointer)
 
     evt_shadow_clear(&graph->shadow, false);
     evt_contents_clear(&graph->contents);
+    g_clear_pointer(&graph->places, g_hash_table_unref);
+    g_hash_table_unref(graph->disabled);
     evt_plan_unref(graph->plan);
     evt_stream_unref(graph->last_stream);
     evt_context_unref(graph->context);
@@ -86,13 +93,31 @@ static const char *find_obstacle(const struct evt_graph *graph)
     return NULL;
 }
 
-/* Nodes stay disabled across an update, and nothing says which new node is which old one. */
-static bool has_disabled_nodes(const struct evt_contents *contents)
+static void disable_again(void *own, void *unused, void *pointer)
 {
-    for (guint i = 0; i < contents->nodes->len; i++)
-        if (g_array_index(contents->nodes, struct evt_node, i).disabled)
-            return true;
-    return false;
+    struct evt_graph *graph = pointer;
+    struct evt_node *node =
+        evt_contents_find(&graph->contents, evt_contents_twin(&graph->contents, own));
+
+    (void)unused;
+    if (node)
+        node->disabled = true;
+    else if (!graph->contents.refusal)
+        graph->contents.refusal = UNMATCHED;
+}
+
+static void read_contents(struct evt_graph *graph, struct evt_thread *thread, CUgraph source)
+{
+    CUgraph read = graph->shadow.clone ? graph->shadow.clone : source;
+
+    evt_contents_read(&graph->contents, thread, graph->context, read, source);
+    if (graph->places) /* an update */
+        g_hash_table_remove_all(graph->contents.twins);
+    else
+        graph->places = evt_graph_places(source);
+    if (g_hash_table_size(graph->contents.twins) < graph->contents.handles->len)
+        evt_contents_pair(&graph->contents, read, graph->places);
+    g_hash_table_foreach(graph->disabled, disable_again, graph);
 }
 
 void evt_graph_load(struct evt_graph *graph, struct evt_thread *thread, CUgraph source)
@@ -100,8 +125,6 @@ void evt_graph_load(struct evt_graph *graph, struct evt_thread *thread, CUgraph 
     bool is_update = graph->contents.nodes != NULL;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
-    if (is_update && has_disabled_nodes(&graph->contents))
-        graph->lasting = "it was updated while nodes were disabled";
     drop_shadow(graph);
     evt_contents_clear(&graph->contents);
     graph->plan_is_stale = true;
@@ -114,8 +137,7 @@ void evt_graph_load(struct evt_graph *graph, struct evt_thread *thread, CUgraph 
 
     if (!cloned)
         graph->shadow.clone = NULL;
-    evt_contents_read(&graph->contents, thread, graph->context,
-                      cloned ? graph->shadow.clone : source, source);
+    read_contents(graph, thread, source);
     evt_cuda.capture_mode(&mode);
     if (graph->contents.refusal)
         evt_graph_give_up(graph, graph->contents.refusal);
@@ -152,32 +174,69 @@ bool evt_graph_prepare(struct evt_graph *graph, struct evt_thread *thread)
     return !failure;
 }
 
-static bool replaces_child(const struct evt_args *args)
+/* NULL if the setter is for a node of another type. */
+static CUgraph new_child(const struct evt_args *args)
 {
     const struct evt_any_node *any = evt_arg_pointer(args, EVT_ARG_ANY_NODE);
 
-    return evt_has_arg(args, EVT_ARG_GRAPH) || (any && any->type == CU_GRAPH_NODE_TYPE_GRAPH);
+    if (any)
+        return any->type == CU_GRAPH_NODE_TYPE_GRAPH ? any->child : NULL;
+    return evt_arg_pointer(args, EVT_ARG_GRAPH);
+}
+
+/* The shadow gets a whole child graph with new stamps, so it does not matter how the driver pairs
+ * the nodes. */
+static void replace_child(struct evt_graph *graph, struct evt_thread *thread, CUgraphNode holder,
+                          CUgraph child)
+{
+    struct evt_contents inner;
+    CUgraph copy = NULL;
+
+    if (evt_graph_prepare(graph, thread) && evt_cuda.graph_clone(&copy, child) != CUDA_SUCCESS) {
+        copy = NULL;
+        evt_graph_give_up(graph, REFUSED);
+    }
+    evt_contents_read(&inner, thread, graph->context, copy ? copy : child, child);
+    if (evt_contents_fit(&graph->contents, holder, &inner)) {
+        if (copy && evt_shadow_replace_child(&graph->shadow, holder, copy, &inner) != CUDA_SUCCESS)
+            evt_graph_give_up(graph, REFUSED);
+        evt_contents_splice(&graph->contents, holder, &inner);
+        graph->plan_is_stale = true;
+    } else {
+        evt_graph_give_up(graph, inner.refusal ? inner.refusal : UNMATCHED);
+    }
+    evt_contents_clear(&inner);
+    if (copy)
+        evt_cuda.graph_destroy(copy);
+}
+
+static void change_node(struct evt_graph *graph, struct evt_thread *thread, CUgraphNode twin)
+{
+    struct evt_node *node = evt_contents_find(&graph->contents, twin);
+
+    if (evt_graph_prepare(graph, thread) && evt_shadow_mirror(&graph->shadow, &thread->args, twin))
+        evt_graph_give_up(graph, REFUSED);
+    if (node && evt_contents_follow(node, thread, graph->context))
+        graph->plan_is_stale = true;
 }
 
 void evt_graph_follow_setter(struct evt_graph *graph, struct evt_thread *thread)
 {
     const struct evt_args *args = &thread->args;
-    CUgraphNode twin =
-        g_hash_table_lookup(graph->contents.twins, evt_arg_pointer(args, EVT_ARG_NODE));
-    struct evt_node *node = twin ? evt_contents_find(&graph->contents, twin) : NULL;
+    CUgraphNode own = evt_arg_pointer(args, EVT_ARG_NODE);
+    CUgraphNode twin = evt_contents_twin(&graph->contents, own);
+    CUgraph child = new_child(args);
 
-    if (!twin || replaces_child(args)) {
-        const char *reason = "a node was changed that cannot be matched with its copy";
-
-        if (evt_has_arg(args, EVT_ARG_ENABLED) && !graph->lasting)
-            graph->lasting = reason;
-        evt_graph_give_up(graph, reason);
-        return;
-    }
-    if (evt_graph_prepare(graph, thread) && evt_shadow_mirror(&graph->shadow, args, twin))
-        evt_graph_give_up(graph, "the driver refused a change to its copy");
-    if (node && evt_contents_follow(node, thread, graph->context))
-        graph->plan_is_stale = true;
+    if (evt_has_arg(args, EVT_ARG_ENABLED))
+        g_hash_table_remove(graph->disabled, own);
+    if (!evt_arg(args, EVT_ARG_ENABLED, 1))
+        g_hash_table_add(graph->disabled, own);
+    if (!twin)
+        evt_graph_give_up(graph, UNMATCHED);
+    else if (child)
+        replace_child(graph, thread, twin, child);
+    else
+        change_node(graph, thread, twin);
 }
 
 struct evt_plan *evt_graph_plan(struct evt_graph *graph)

@@ -9,6 +9,8 @@ struct evt_graph {
     struct evt_context *context; /* holds a reference; may be NULL */
     uint64_t flags;              /* of its instantiation */
     struct evt_contents contents;
+    GHashTable *places;   /* the nodes of the graph that was instantiated, by their places */
+    GHashTable *disabled; /* a set of those nodes; an update leaves them disabled */
     struct evt_shadow shadow;
     unsigned unload_epoch; /* when it was cloned */
     const char *reason;    /* why it is timed whole, or NULL */

@@ -1,5 +1,7 @@
 #include "graph/shadow.h"
 
+#include "graph/topology.h"
+
 /* A node of the clone, with the stamps that now stand at its ends. */
 struct vertex {
     CUgraphNode handle;
@@ -20,26 +22,11 @@ struct edges {
 struct builder {
     struct evt_shadow *shadow;
     struct evt_contents *contents;
-    uint32_t stamps;
     CUresult error;
 };
 
 #define STEP(builder, call) ((builder)->error = (builder)->error ? (builder)->error : (call))
 #define HANDLES(array) ((CUgraphNode *)(void *)(array)->data)
-
-static struct edges new_edges(size_t count)
-{
-    return (struct edges){
-        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count),
-        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CUgraphNode)), (guint)count),
-    };
-}
-
-static void free_edges(const struct edges *edges)
-{
-    g_array_unref(edges->from);
-    g_array_unref(edges->to);
-}
 
 static void add_edge(const struct edges *edges, CUgraphNode from, CUgraphNode to)
 {
@@ -48,39 +35,27 @@ static void add_edge(const struct edges *edges, CUgraphNode from, CUgraphNode to
 }
 
 /* An edge that lets two kernels overlap comes back as a plain one, which is always correct. */
-static struct edges take_edges(struct builder *builder, CUgraph graph)
+static void take_edges(struct builder *builder, CUgraph graph, struct evt_edges *edges)
 {
-    bool typed = evt_cuda.graph_typed_edges && evt_cuda.remove_typed_edges;
-    size_t count = 0;
-
-    STEP(builder, typed ? evt_cuda.graph_typed_edges(graph, NULL, NULL, NULL, &count)
-                        : evt_cuda.graph_edges(graph, NULL, NULL, &count));
-
-    struct edges edges = new_edges(count);
-    CUgraphNode *from = HANDLES(edges.from), *to = HANDLES(edges.to);
-    uint64_t *types = g_new0(uint64_t, count + 1);
-
-    if (count && typed) {
-        STEP(builder, evt_cuda.graph_typed_edges(graph, from, to, types, &count));
-        STEP(builder, evt_cuda.remove_typed_edges(graph, from, to, types, count));
-    } else if (count) {
-        STEP(builder, evt_cuda.graph_edges(graph, from, to, &count));
-        STEP(builder, evt_cuda.remove_edges(graph, from, to, count));
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct evt_node *node = types[i] ? evt_contents_find(builder->contents, to[i]) : NULL;
+    STEP(builder, evt_edges_read(edges, graph));
+    STEP(builder, evt_edges_remove(edges, graph));
+    for (size_t i = 0; i < edges->count; i++) {
+        struct evt_node *node =
+            edges->types[i] ? evt_contents_find(builder->contents, edges->to[i]) : NULL;
 
         if (node)
             node->op.flags |= EVT_FLAG_DEPENDENT;
     }
-    g_free(types);
-    return edges;
 }
 
-static uint32_t add_stamp(struct builder *builder, CUgraph graph, CUgraphNode *stamp)
+/* Each node has two places for stamps, so that a child graph can be replaced by itself. */
+static uint32_t add_stamp(struct builder *builder, CUgraph graph, const struct evt_node *node,
+                          bool after, CUgraphNode *stamp)
 {
-    STEP(builder, evt_stamps_add_node(builder->shadow->written, builder->stamps, graph, stamp));
-    return builder->stamps++;
+    uint32_t index = 2 * (node->op.node - 1) + after;
+
+    STEP(builder, evt_stamps_add_node(builder->shadow->written, index, graph, stamp));
+    return index;
 }
 
 /* In a chain, the stamp after one node is the stamp before the next. */
@@ -89,7 +64,7 @@ static void add_stamps(struct builder *builder, CUgraph graph, struct vertex *ve
 {
     for (struct vertex *vertex = vertices; vertex < vertices + count; vertex++) {
         if (vertex->node) {
-            vertex->node->after = add_stamp(builder, graph, &vertex->out);
+            vertex->node->after = add_stamp(builder, graph, vertex->node, true, &vertex->out);
             add_edge(edges, vertex->handle, vertex->out);
         }
     }
@@ -99,7 +74,7 @@ static void add_stamps(struct builder *builder, CUgraph graph, struct vertex *ve
         if (vertex->node && vertex->ins == 1 && before && before->node && before->outs == 1) {
             vertex->node->before = before->node->after;
         } else if (vertex->node) {
-            vertex->node->before = add_stamp(builder, graph, &vertex->in);
+            vertex->node->before = add_stamp(builder, graph, vertex->node, false, &vertex->in);
             add_edge(edges, vertex->in, vertex->handle);
         }
     }
@@ -119,26 +94,30 @@ static void add_gatherer(struct builder *builder, const struct vertex *vertices,
 static void rewire(struct builder *builder, CUgraph graph, struct vertex *vertices, guint count,
                    GHashTable *by_handle)
 {
-    struct edges old = take_edges(builder, graph), new = new_edges(0);
+    struct evt_edges old = {0};
+    struct edges new = {g_array_new(FALSE, FALSE, sizeof(CUgraphNode)),
+                        g_array_new(FALSE, FALSE, sizeof(CUgraphNode))};
 
-    for (guint i = 0; i < old.from->len && !builder->error; i++) {
-        struct vertex *from = g_hash_table_lookup(by_handle, HANDLES(old.from)[i]);
-        struct vertex *to = g_hash_table_lookup(by_handle, HANDLES(old.to)[i]);
+    take_edges(builder, graph, &old);
+    for (size_t i = 0; i < old.count && !builder->error; i++) {
+        struct vertex *from = g_hash_table_lookup(by_handle, old.from[i]);
+        struct vertex *to = g_hash_table_lookup(by_handle, old.to[i]);
 
         from->outs++;
         to->ins++;
         to->predecessor = from;
     }
     add_stamps(builder, graph, vertices, count, &new);
-    for (guint i = 0; i < old.from->len && !builder->error; i++)
-        add_edge(&new, ((struct vertex *)g_hash_table_lookup(by_handle, HANDLES(old.from)[i]))->out,
-                 ((struct vertex *)g_hash_table_lookup(by_handle, HANDLES(old.to)[i]))->in);
+    for (size_t i = 0; i < old.count && !builder->error; i++)
+        add_edge(&new, ((struct vertex *)g_hash_table_lookup(by_handle, old.from[i]))->out,
+                 ((struct vertex *)g_hash_table_lookup(by_handle, old.to[i]))->in);
     if (graph == builder->shadow->clone)
         add_gatherer(builder, vertices, count, &new);
     if (new.from->len)
         STEP(builder, evt_cuda.add_edges(graph, HANDLES(new.from), HANDLES(new.to), new.from->len));
-    free_edges(&old);
-    free_edges(&new);
+    evt_edges_clear(&old);
+    g_array_unref(new.from);
+    g_array_unref(new.to);
 }
 
 static void instrument(struct builder *builder, CUgraph graph)
@@ -170,7 +149,7 @@ static void instrument(struct builder *builder, CUgraph graph)
 const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *contents,
                              struct evt_stamper *stamper, uint64_t flags)
 {
-    struct builder builder = {shadow, contents, 0, CUDA_SUCCESS};
+    struct builder builder = {shadow, contents, CUDA_SUCCESS};
 
     shadow->written = evt_stamps_new(stamper, 2 * contents->nodes->len, false);
     if (!shadow->written)
@@ -179,10 +158,27 @@ const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *con
     if (builder.error)
         return "the driver refused to add stamps to a copy of it";
     if (evt_cuda.instantiate(&shadow->exec, shadow->clone,
-                             flags & ~(uint64_t)EVT_INSTANTIATE_UPLOAD) == CUDA_SUCCESS)
-        return NULL;
-    shadow->exec = NULL;
-    return "the driver refused to instantiate a copy of it";
+                             flags & ~(uint64_t)EVT_INSTANTIATE_UPLOAD) != CUDA_SUCCESS) {
+        shadow->exec = NULL;
+        return "the driver refused to instantiate a copy of it";
+    }
+    for (guint i = 0; i < contents->handles->len; i++) {
+        CUgraphNode handle = contents->handles->pdata[i];
+        const struct evt_node *node = evt_contents_find(contents, handle);
+
+        if (node && node->disabled)
+            STEP(&builder, evt_cuda.enable_node(shadow->exec, handle, 0));
+    }
+    return builder.error ? "the driver refused to disable a node of its copy" : NULL;
+}
+
+CUresult evt_shadow_replace_child(struct evt_shadow *shadow, CUgraphNode holder, CUgraph child,
+                                  struct evt_contents *contents)
+{
+    struct builder builder = {shadow, contents, CUDA_SUCCESS};
+
+    instrument(&builder, child);
+    return STEP(&builder, evt_cuda.set_child(shadow->exec, holder, child));
 }
 
 CUresult evt_shadow_mirror(const struct evt_shadow *shadow, const struct evt_args *args,

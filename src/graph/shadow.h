@@ -22,6 +22,10 @@ const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *con
 CUresult evt_shadow_mirror(const struct evt_shadow *shadow, const struct evt_args *args,
                            CUgraphNode twin);
 
+/* Puts stamps into `child`, a clone that `contents` was read from, and gives it to `holder`. */
+CUresult evt_shadow_replace_child(struct evt_shadow *shadow, CUgraphNode holder, CUgraph child,
+                                  struct evt_contents *contents);
+
 /* Launches in flight run on. The driver is called only if `alive`. */
 void evt_shadow_clear(struct evt_shadow *shadow, bool alive);
 
