@@ -58,6 +58,10 @@ $(T)/conformance: $(SIM_CHECKS) $(call objects,tests/unit/main.c tests/programs/
 	$(call say,LD)
 	$(Q)$(LINK_PROGRAM) $(cunit_LIBS)
 
+$(T)/privileged: $(BUILD)/obj/tests/loader/privileged.o $(BUILD)/lib/libevtrace.a
+	$(call say,LD)
+	$(Q)$(LINK_PROGRAM) $(filter-out %.a,$(LIBS))
+
 # .ci/fuzz builds this, with clang.
 $(T)/fuzz: $(call objects,tests/fuzz/*.c) $(filter-out %/main.o,$(COMMAND)) $(INTERNAL)
 	$(call say,LD)
@@ -97,8 +101,8 @@ $(BUILD)/examples/runtime: $(BUILD)/obj/examples/runtime.o $(BUILD)/lib/libevtra
 	$(Q)$(LINK_PROGRAM) -Wl,-rpath,'$$ORIGIN/../lib'
 
 .PHONY: test-programs check demo
-test-programs: all $(SIMULATOR) $(addprefix $(T)/,scenario unit conformance) $(LOADER) $(REFERENCE) \
-	$(RUNTIME) $(BUILD)/examples/runtime
+test-programs: all $(SIMULATOR) $(addprefix $(T)/,scenario unit conformance privileged) \
+	$(LOADER) $(REFERENCE) $(RUNTIME) $(BUILD)/examples/runtime
 
 # TESTS=_gpu_ runs only the end-to-end tests whose names hold that.
 check: test-programs

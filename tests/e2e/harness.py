@@ -129,6 +129,13 @@ class Trace:
         return [row for row in self.rows if row["name"] == name]
 
 
+def kept(trace):
+    """A trace that several tests share has to outlive the scratch folder."""
+    place = Path(tempfile.mkdtemp(dir=SHARED_SCRATCH.name)) / "out"
+    trace.folder = shutil.copytree(trace.folder, place)
+    return trace
+
+
 class Running:
     """A recording in a process group of its own, which ends with the test."""
 
@@ -205,6 +212,7 @@ class Case(unittest.TestCase):
             *(EVTRACE, "record", "-o", folder, "--hook", self.hook, *options, "--", *command),
             env=self.environment(env),
         )
+        folder.with_name("output").write_text(result.stdout + result.stderr)
         if status is not None:
             self.assertEqual(result.returncode, status, result.stderr)
         return Trace(folder, result)
@@ -220,6 +228,17 @@ class Case(unittest.TestCase):
     def record(self, *scenario, **settings):
         return self.record_command(SCENARIO, *scenario, **settings)
 
+    def run_session(self, *scenario, env=None):
+        """For a scenario that has sessions of its own."""
+        folder = self.new_path()
+        settings = {"EVTRACE_OUTPUT": folder, "EVTRACE_HOOK": self.hook, **(env or {})}
+        if self.hook == "preload":
+            settings["LD_PRELOAD"] = BUILD / "lib/libevtrace-preload.so"
+            settings["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+        result = run(SCENARIO, *scenario, env=self.environment(settings))
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return Trace(folder, result)
+
     def once_for_hooks(self, key, make):
         """What `make` gave the first test that asked here, on the simulator or on the GPU."""
         if (key, self.on_gpu) not in RESULTS:
@@ -227,15 +246,7 @@ class Case(unittest.TestCase):
         return RESULTS[key, self.on_gpu]
 
     def shared_trace(self, key, record):
-        """A trace that several tests share, and so has to outlive the scratch folder."""
-
-        def make():
-            trace = record()
-            kept = Path(tempfile.mkdtemp(dir=SHARED_SCRATCH.name)) / "out"
-            trace.folder = shutil.copytree(trace.folder, kept)
-            return trace
-
-        return self.once_for_hooks((key, self.hook), make)
+        return self.once_for_hooks((key, self.hook), lambda: kept(record()))
 
     def untraced(self, *scenario, env=None):
         return self.once_for_hooks(

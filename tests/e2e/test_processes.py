@@ -4,8 +4,9 @@ import csv
 import io
 import json
 import os
+import shutil
 
-from harness import BUILD, SCENARIO, Case, everywhere, evtrace, is_sanitized, links, variants
+from harness import BUILD, SCENARIO, Case, everywhere, evtrace, is_sanitized, links, run, variants
 
 
 @everywhere
@@ -84,6 +85,22 @@ class Files(Case):
         (path,) = trace.folder.iterdir()
         self.assertIn(b"scenario", path.read_bytes())
         self.assertNotIn(b"hush", path.read_bytes())
+
+
+class Privileges(Case):
+    def test_the_variables_are_ignored_in_a_program_that_changes_its_group(self):
+        """The loader treats setgid as it does setuid, and a stray copy of it is harmless."""
+        if os.geteuid() != 0 or is_sanitized():
+            self.skipTest("needs root, and a build without sanitizers")
+        program = shutil.copy(BUILD / "tests/privileged", self.scratch)
+        env = {"EVTRACE_SAMPLE": "nonsense"}
+        self.assertEqual(run(program, env=env).stdout, "secure 0, create gave 1\n")
+        os.chown(program, -1, 65534)
+        os.chmod(program, 0o2750)
+        printed = run(program, env=env).stdout
+        if printed.startswith("secure 0"):
+            self.skipTest("setgid has no effect here")
+        self.assertEqual(printed, "secure 1, create gave 0\n")
 
 
 @variants("sim")

@@ -185,13 +185,57 @@ SCENARIO(toggled_in_flight)
     on_threads(5, toggle_or_launch);
 }
 
+static struct evtrace_summary run_short_session(void)
+{
+    struct evtrace_summary summary = {.size = sizeof summary};
+    evtrace_session *session = session_from_variables();
+    evtrace_result *result;
+
+    for (long enough = launches + 100; launches < enough;)
+        usleep(300);
+    if (evtrace_session_stop(session) || evtrace_session_collect(session, &result) ||
+        evtrace_result_summary(result, &summary))
+        exit(3);
+    evtrace_result_destroy(result);
+    evtrace_session_destroy(session);
+    return summary;
+}
+
+static void cycle_or_launch(int number)
+{
+    size_t kernels = 0, lost = 0;
+
+    if (number > 0) {
+        launch_until_finished();
+        return;
+    }
+    for (int i = 0; i < 30; i++) {
+        struct evtrace_summary summary = run_short_session();
+
+        kernels += summary.kernels;
+        lost += summary.dropped + summary.unfinished + !summary.complete;
+    }
+    finished = true;
+    printf("some kernels %d, lost %zu\n", kernels > 0, lost);
+}
+
+SCENARIO(sessions_in_flight)
+{
+    set_up();
+    on_threads(5, cycle_or_launch);
+}
+
+static evtrace_session *own_session;
+
 static void stop_profiler(int number)
 {
     (void)number;
-    printf("stop gave %d\n", CALL_SYMBOL("cuProfilerStop", 0));
+    printf("stop gave %d\n",
+           own_session ? evtrace_session_stop(own_session) : (int)CALL_SYMBOL("cuProfilerStop", 0));
     usleep(100000);
 }
 
+/* What stops is a window or, if the argument says so, a "session". */
 SCENARIO(stop_during_capture)
 {
     CUgraph graph = NULL;
@@ -200,6 +244,7 @@ SCENARIO(stop_during_capture)
 
     CUstream busy = new_stream(CU_STREAM_NON_BLOCKING);
 
+    own_session = *argument ? session_from_variables() : NULL;
     OK(CALL_SYMBOL("cuProfilerStart", 0));
     for (int i = 0; i < 20; i++)
         spin(kernel, busy, 2 * MS);
@@ -209,6 +254,7 @@ SCENARIO(stop_during_capture)
     try_spin(kernel, stream, 0, 1);
     printf("the capture gave %d\n", cuStreamEndCapture(stream, &graph));
     printf("%zu nodes\n", graph ? count_nodes(graph) : 0);
+    evtrace_session_destroy(own_session);
 }
 
 static void measure_each_device(void)

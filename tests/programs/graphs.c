@@ -291,6 +291,58 @@ static void updates(void)
     say("blamed", blamed == set);
 }
 
+static CUgraph fork_of(CUfunction left, CUfunction right, CUgraphNode *first_branch)
+{
+    CUgraph graph = new_graph();
+    CUgraphNode root = add_kernel(graph, NULL, step(a, 1));
+
+    *first_branch = add_kernel(graph, root, mixing(left, 5 * US, cells + 1, left == b ? 2 : 3));
+    add_kernel(graph, root, mixing(right, 5 * US, cells + 2, right == b ? 4 : 5));
+    return graph;
+}
+
+/* After an update, only the driver knows which of two equal branches is which. */
+static void lookalikes(void)
+{
+    CUgraphNode branch, unwanted;
+    CUgraphExec exec = instantiate(fork_of(b, c, &branch));
+
+    OK(cuGraphNodeSetEnabled(exec, branch, 0));
+    replay(exec, 1);
+    say("update", update(exec, fork_of(c, b, &unwanted), NULL));
+    replay(exec, 1);
+    OK(cuGraphNodeSetEnabled(exec, branch, 1));
+    say("update", update(exec, fork_of(b, b, &unwanted), NULL));
+    replay(exec, 1);
+    OK(set_kernel("cuGraphExecKernelNodeSetParams_v2", exec, branch, mixing(c, 0, cells + 3, 6)));
+    replay(exec, 1);
+    say_cells();
+}
+
+/* As XLA does: a child graph is replaced again and again, while earlier launches are queued. */
+static void new_children(void)
+{
+    CUgraph graph = new_graph();
+    CUgraphNode first = add_child(graph, NULL, chain(a, a, NULL));
+    CUgraphNode between = add_kernel(graph, first, step(a, 7));
+    CUgraphNode second = add_child(graph, between, chain(b, b, NULL));
+    CUgraphExec exec = instantiate(graph);
+
+    spin(plug, stream, 20 * MS);
+    for (int i = 0; i < 4; i++) {
+        CUgraph child = chain(i < 2 ? c : b, a, NULL);
+
+        OK(cuGraphExecChildGraphNodeSetParams(exec, i % 2 ? second : first, child));
+        OK(cuGraphDestroy(child));
+        replay(exec, 1);
+    }
+    say("other shape",
+        cuGraphExecChildGraphNodeSetParams(exec, first, new_graph()) != CUDA_SUCCESS);
+    OK(set_kernel("cuGraphExecKernelNodeSetParams_v2", exec, between, step(c, 8)));
+    replay(exec, 1);
+    say_cells();
+}
+
 static void instantiations(void)
 {
     CUgraph graph = chain(a, b, NULL);
@@ -465,8 +517,8 @@ SCENARIO(graphs)
         PART(captured),       PART(queued),           PART(branches),     PART(children),
         PART(kernel_setters), PART(transfer_setters), PART(disabled),     PART(updates),
         PART(instantiations), PART(two_streams),      PART(short_lived),  PART(other_nodes),
-        PART(rebuilt),        PART(allocating),       PART(inner_setter), PART(overlapping),
-        PART(conditional),    PART(device_launch),
+        PART(rebuilt),        PART(lookalikes),       PART(new_children), PART(allocating),
+        PART(inner_setter),   PART(overlapping),      PART(conditional),  PART(device_launch),
     };
 
     set_up();
@@ -517,4 +569,28 @@ SCENARIO(replays_around_window)
     OK(CALL_SYMBOL("cuProfilerStop", 0));
     replay(exec, 4);
     OK(cuCtxSynchronize());
+}
+
+SCENARIO(replays_in_late_session)
+{
+    CUgraphExec exec = spins_of_four_lengths();
+    evtrace_session *session = session_from_variables();
+
+    replay(exec, 3);
+    evtrace_session_destroy(session);
+}
+
+SCENARIO(replays_after_session)
+{
+    part = "after";
+    set_up();
+
+    evtrace_session *session = session_from_variables();
+    CUgraphExec exec = instantiate(chain(a, b, NULL));
+
+    replay(exec, 3);
+    evtrace_session_destroy(session);
+    replay(exec, 1);
+    say_cells();
+    OK(cuGraphExecDestroy(exec));
 }

@@ -22,6 +22,17 @@ long argument_or(long otherwise)
     return *argument ? strtol(argument, NULL, 10) : otherwise;
 }
 
+evtrace_session *session_from_variables(void)
+{
+    evtrace_session *session;
+
+    if (evtrace_session_create(NULL, &session) || evtrace_session_start(session)) {
+        fprintf(stderr, "no session: %s\n", evtrace_last_error());
+        exit(3);
+    }
+    return session;
+}
+
 int main(int argc, char **argv)
 {
     argument = argc > 2 ? argv[2] : "";

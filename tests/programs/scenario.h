@@ -3,6 +3,7 @@
 #define TESTS_SCENARIO_H
 
 #include "common.h"
+#include "evtrace.h"
 
 #define SCENARIO(name)                                        \
     static void scenario_##name(void);                        \
@@ -16,5 +17,8 @@ void add_scenario(const char *name, void (*run)(void));
 
 extern const char *argument; /* "" if there is none */
 long argument_or(long otherwise);
+
+/* A running session, with the options that the variables give. Ends the program if it fails. */
+evtrace_session *session_from_variables(void);
 
 #endif

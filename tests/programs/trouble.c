@@ -39,8 +39,10 @@ SCENARIO(hang)
 
     CUfunction culprit = load_kernel("culprit", NULL), behind = load_kernel("behind", NULL);
 
-    launch(culprit, 300);
-    launch(behind, 300);
+    for (int i = 0; i < 150; i++) {
+        launch(culprit, 1);
+        launch(behind, 3);
+    }
     OK(cuCtxSynchronize());
     evtrace_range_push("forward");
     spin(culprit, stream, argument_or(1000) * MS);
