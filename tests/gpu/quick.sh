@@ -12,14 +12,15 @@ export SOAK_SECONDS=${SOAK_SECONDS:-60}
 python=${PYTHON:-python3}
 limit=$((SOAK_SECONDS + ${PATIENCE:-100}))
 jobs=()
+status=0
 
 # start LOG COMMAND...
 start() {
     (
         timeout -k 2 $((limit > SECONDS ? limit - SECONDS : 1)) "${@:2}" >"$out/$1.log" 2>&1
-        status=$?
-        echo "$1: status $status after $SECONDS s: $(tail -n 1 "$out/$1.log")"
-        exit $status
+        code=$?
+        echo "$1: status $code after $SECONDS s: $(tail -n 1 "$out/$1.log")"
+        exit $code
     ) 9>&- &
     jobs+=($!)
 }
@@ -28,31 +29,40 @@ check() {
     start "$1" "$python" -u tests/run.py "${@:2}"
 }
 
+# Waits for the jobs that were started since there were so many.
+finish_from() {
+    for job in "${jobs[@]:$1}"; do
+        wait "$job" || status=1
+    done
+    jobs=("${jobs[@]:0:$1}")
+}
+
 exec 9>"$GPU_LOCK"
 flock 9
 check torch 'FrameworkGraphs*torch'
 check jax 'FrameworkGraphs*jax'
 start conformance flock "$GPU_LOCK" "$BUILD/tests/conformance"
 start timed flock "$GPU_LOCK" "$python" -u tests/run.py .Nodes_gpu .Replays_gpu
-first_untimed=${#jobs[@]}
 
+soaks=${#jobs[@]}
 for hook in cupti preload; do
-    soak=".Threads_gpu_$hook.test_eight"
-    KEEP_TRACES='' check "soak-$hook" "$soak" # its trace is too large to keep
-    check "hangs-$hook" .{Hangs,Faults,Signals}_gpu_$hook
-    check "ends-$hook" .{Ends,Ranks,Processes}_gpu_$hook
-    check "threads-$hook" ".Threads_gpu_$hook.test_[!e]" ".Growth_gpu_$hook"
-    check "modes-$hook" .{OtherModes,GraphsAndSessions}_gpu_$hook
+    KEEP_TRACES='' check "soak-$hook" ".Threads_gpu_$hook.test_eight" # too large to keep
 done
 check memcheck .ComputeSanitizer_gpu
 start warm-up "$python" -B tests/gpu/graphs.py torch "$out" # fills the compiler's cache
 
-status=0
-for job in "${jobs[@]:first_untimed}"; do
-    wait "$job" || status=1
+others=${#jobs[@]}
+for hook in cupti preload; do
+    check "hangs-$hook" ".Hangs_gpu_$hook"
+    check "faults-$hook" .{Faults,Signals,Ranks,Processes}"_gpu_$hook"
+    check "threads-$hook" ".Threads_gpu_$hook.test_[!e]" ".Growth_gpu_$hook"
+    check "modes-$hook" .{OtherModes,GraphsAndSessions}"_gpu_$hook"
 done
+finish_from "$others"
+for hook in cupti preload; do
+    check "ends-$hook" ".Ends_gpu_$hook" # they need a GPU that no kernel hangs on
+done
+finish_from "$soaks"
 exec 9>&-
-for job in "${jobs[@]:0:first_untimed}"; do
-    wait "$job" || status=1
-done
-((status == 0))
+finish_from 0
+exit "$status"
