@@ -102,18 +102,21 @@ bool evt_store_create(struct evt_store *store)
 
 static bool copy_newer_half(const struct evt_store *store, int to)
 {
-    g_autofree uint8_t *block = g_malloc(COPY_BLOCK);
     int from = reopen(store, O_RDONLY);
     bool copied = true;
 
     if (from < 0)
         return false;
+
+    uint8_t *block = g_malloc(COPY_BLOCK);
+
     for (int64_t at = store->middle; copied && at < store->size; at += COPY_BLOCK) {
         size_t size = (size_t)MIN(store->size - at, COPY_BLOCK);
 
         errno = EIO;
         copied = pread(from, block, size, at) == (ssize_t)size && write_all(to, block, size);
     }
+    g_free(block);
     return close_after(from, copied);
 }
 

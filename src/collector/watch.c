@@ -39,7 +39,7 @@ void evt_watch_confirm(struct evt_watch *watch)
 void evt_watch_remember(struct evt_watch *watch, struct evt_slot *slot)
 {
     if (!watch->trail)
-        watch->trail = g_new(struct evt_trail, TRAIL_LENGTH);
+        watch->trail = g_new0(struct evt_trail, TRAIL_LENGTH);
     if (watch->length == TRAIL_LENGTH)
         drop_oldest(watch);
     *trail_at(watch, watch->length++) =

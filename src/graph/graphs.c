@@ -89,14 +89,16 @@ static void note_instantiation(struct evt_thread *thread)
 /* Sets the thread's graph, locked, unless it is not known. */
 static void hold(struct evt_thread *thread, struct evt_graph *graph)
 {
-    if (graph && evt_lock_within(&graph->lock, LOCK_PATIENCE)) {
-        thread->graph = graph;
-    } else if (graph) {
+    if (!graph)
+        return;
+    if (!evt_lock_within(&graph->lock, LOCK_PATIENCE)) {
         /* A call that the shadow misses must be its end. */
         graph->missed_call = true;
         evt_graph_unref(graph);
+        return;
     }
-    if (thread->graph && graph->missed_call) {
+    thread->graph = graph;
+    if (graph->missed_call) {
         graph->lasting = "several threads used it at once";
         evt_graph_give_up(graph, graph->lasting);
     }

@@ -112,7 +112,7 @@ static void add_places(GHashTable *places, CUgraph graph, uint64_t parent)
 {
     g_autoptr(GArray) nodes = graph ? evt_graph_list_nodes(graph) : NULL;
     guint count = nodes ? nodes->len : 0;
-    g_autofree struct vertex *vertices = g_new0(struct vertex, count + 1);
+    struct vertex *vertices = g_new0(struct vertex, count + 1);
     bool known = nodes && link_vertices(graph, nodes, vertices);
     GQueue ready = G_QUEUE_INIT;
 
@@ -142,6 +142,7 @@ static void add_places(GHashTable *places, CUgraph graph, uint64_t parent)
             add_places(places, evt_graph_child(vertex->handle), vertex->place);
         g_slist_free(vertex->next);
     }
+    g_free(vertices);
 }
 
 static gboolean is_shared(void *place, void *node, void *unused)
