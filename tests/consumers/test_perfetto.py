@@ -10,6 +10,8 @@ from harness import evtrace
 from recorded import ExportCase, reported, rows_of, totals
 
 WORK = "category IN ('kernel', 'gpu_memcpy', 'gpu_memset')"
+HOST_SPANS = ("user_annotation", "cpu_op")
+COVER = "gpu_user_annotation"
 
 
 @functools.cache
@@ -26,7 +28,7 @@ def load(trace, extension):
             path,
             trouble="SELECT name, value FROM stats WHERE value > 0 AND severity != 'info'",
             open="SELECT name FROM slice WHERE dur < 0",
-            slices="SELECT id, parent_id, name FROM slice",
+            slices="SELECT id, parent_id, name, category FROM slice",
             work=f"""SELECT id, name, dur, {argument("slice", "correlation")} AS launch
                 FROM slice WHERE {WORK}""",
             flows=f"""SELECT slice_in, slice_out, category, {argument("slice", "correlation")} AS n
@@ -61,7 +63,7 @@ class Chrome(ExportCase):
 
     def test_steps_and_ranges_lie_over_their_work(self):
         found = load(self.job, self.extension)
-        slices = {number: (parent, name) for number, parent, name in found["slices"]}
+        slices = {number: (parent, name) for number, parent, name, _ in found["slices"]}
 
         def stack(number):
             return () if number is None else (*stack(slices[number][0]), slices[number][1])
@@ -78,6 +80,13 @@ class Chrome(ExportCase):
         peaks = [(name[:13], size) for name, size in load(self.job, self.extension)["peaks"]]
         self.assertEqual(peaks, [(f"rank {r}: GPU 0", self.peak_bytes(r)) for r in (0, 1)])
 
+    def test_the_host_has_the_same_steps_and_ranges(self):
+        found = load(self.job, self.extension)
+        host = {name for _, _, name, category in found["slices"] if category in HOST_SPANS}
+        over_work = {name for _, _, name, category in found["slices"] if category == COVER}
+        self.assertLessEqual({"ProfilerStep#5", "forward", "layer"}, over_work)
+        self.assertLessEqual(over_work, host)
+
 
 class GzippedChrome(Chrome):
     extension = ".json.gz"
@@ -85,3 +94,28 @@ class GzippedChrome(Chrome):
 
 class Protobuf(Chrome):
     extension = ".pftrace"
+
+
+class AwkwardTraces(ExportCase):
+    def test_they_load_cleanly_with_all_their_timed_work(self):
+        for scenario, *options in (
+            ("every_call", "--api", "all", "--memory"),
+            ("graphs", "--graph-nodes", "all"),
+            ("threads shared",),
+            ("blocked_thread",),
+            ("steps 100", "--sample", "8"),
+            ("window", "--capture-range", "cudaProfilerApi"),
+            ("children",),
+            ("late_fault",),
+        ):
+            trace = self.record(*scenario.split(), options=options, status=None).folder
+            timed = [row for row in rows_of(trace) if row["duration_ns"] is not None]
+            expected = totals(
+                (r["name"], r["duration_ns"]) for r in timed if r["kind"] != "hostfunc"
+            )
+            self.assertTrue(expected, scenario)
+            for extension in (".json", ".pftrace"):
+                with self.subTest(scenario, extension=extension):
+                    found = load(trace, extension)
+                    self.assertEqual((found["trouble"], found["open"]), ([], []))
+                    self.assertEqual(totals(row[1:3] for row in found["work"]), expected)
