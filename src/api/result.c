@@ -157,26 +157,26 @@ static const struct evt_trace *trace_at(const evtrace_result *result, guint inde
     return index < result->recording->traces->len ? result->recording->traces->pdata[index] : NULL;
 }
 
-EVT_EXPORT int evtrace_result_summary(evtrace_result *result, struct evtrace_summary *given)
+EVT_EXPORT int evtrace_result_summary(evtrace_result *result, struct evtrace_summary *summary)
 {
-    if (!evt_struct_is_sized(given) || !await(result))
+    if (!evt_struct_is_sized(summary) || !await(result))
         return evt_fail_plainly(EVTRACE_ERROR_ARGUMENT);
 
-    const struct evt_summary *summary = result->summary;
+    const struct evt_summary *found = result->summary;
     struct evtrace_summary own = {
         .hook = trace_at(result, 0) ? trace_at(result, 0)->process.hook : "",
-        .operations = (size_t)summary->operations,
-        .kernels = (size_t)summary->tally.kinds[EVT_KIND_KERNEL],
-        .dropped = (size_t)summary->counts.dropped,
-        .unfinished = (size_t)evt_tally_flagged(&summary->tally, EVT_FLAG_UNFINISHED),
-        .errors = summary->findings->len,
-        .warnings = summary->warnings->len,
+        .operations = (size_t)found->operations,
+        .kernels = (size_t)found->tally.kinds[EVT_KIND_KERNEL],
+        .dropped = (size_t)found->counts.dropped,
+        .unfinished = (size_t)evt_tally_flagged(&found->tally, EVT_FLAG_UNFINISHED),
+        .errors = found->findings->len,
+        .warnings = found->warnings->len,
         .operators = result->operators->len,
-        .gpu_us = summary->total_ns / 1e3,
-        .complete = summary->complete,
+        .gpu_us = found->total_ns / 1e3,
+        .complete = found->complete,
     };
 
-    evt_struct_write(given, &own, sizeof own);
+    evt_struct_write(summary, &own, sizeof own);
     return EVTRACE_OK;
 }
 
@@ -301,7 +301,7 @@ EVT_EXPORT int evtrace_result_next(evtrace_result *result, struct evtrace_operat
 
 static bool copy_file(const struct evt_file *file, FILE *out)
 {
-    g_autofree char *block = g_malloc(COPY_BLOCK);
+    char *block = g_malloc(COPY_BLOCK);
     bool copied = true;
 
     for (int64_t at = 0; copied && at < file->size; at += COPY_BLOCK) {
@@ -310,6 +310,7 @@ static bool copy_file(const struct evt_file *file, FILE *out)
         errno = EIO;
         copied = evt_file_read(file, block, size, at) && fwrite(block, 1, size, out) == size;
     }
+    g_free(block);
     return fclose(out) == 0 && copied;
 }
 

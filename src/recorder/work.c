@@ -188,14 +188,13 @@ static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsi
     if (!evt_action_is_work(action))
         return;
     /* Asked under the turn, so that no other thread begins a capture before the events. */
-    if (resolution == EVT_RESOLVED)
+    if (visit->stream)
         resolution = evt_resolve_capture(stream->key.handle);
-    if (resolution == EVT_RESOLVED_CAPTURING)
-        visit->omission = &evt_state.captured;
-    else if (resolution == EVT_UNRESOLVED)
-        visit->omission = &evt_state.dropped;
-    else
+    if (visit->stream && resolution == EVT_RESOLVED)
         begin_operation(thread, visit, stream, index);
+    else
+        visit->omission =
+            resolution == EVT_RESOLVED_CAPTURING ? &evt_state.captured : &evt_state.dropped;
 }
 
 void evt_work_enter(struct evt_thread *thread)
