@@ -34,10 +34,12 @@ static const struct evt_call *find_call(const char *symbol)
 TEST(calls, rows_that_no_program_exercises_match_cuptis_structs)
 {
     CHECK_LAYOUT(cuEventRecordWithFlags, hStream);
+#if CUDA_VERSION >= 12000
     CHECK_LAYOUT(cuStreamWaitValue64_v2, stream);
     CHECK_LAYOUT(cuStreamWriteValue32_v2, stream);
     CHECK_LAYOUT(cuStreamWriteValue64_v2, stream);
     CHECK_LAYOUT(cuStreamBatchMemOp_v2, stream);
+#endif
     CHECK_LAYOUT(cuStreamAttachMemAsync, hStream);
     CHECK_LAYOUT(cuGraphUpload, hStream);
     CHECK_LAYOUT(cuGraphicsMapResources, hStream);
