@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_NAMES = 1 << 16 /* some programs number every range */
+};
+
 struct entry {
     struct evt_share share;
     uint64_t last_item; /* so that a range inside one of its own name counts once */
@@ -12,6 +16,7 @@ struct evt_attribution {
     GHashTable *by_name;
     GPtrArray *entries;
     uint64_t item_number;
+    struct evt_noise_meter meter;
 };
 
 static guint hash_share(const void *share)
@@ -57,6 +62,10 @@ static struct entry *entry_of(struct evt_attribution *attribution, const struct 
 
     struct entry *entry = g_hash_table_lookup(attribution->by_name, &wanted);
 
+    if (!entry && attribution->entries->len >= MOST_NAMES) {
+        wanted = (struct evt_share){.name = "(other names)", .detail = ""};
+        entry = g_hash_table_lookup(attribution->by_name, &wanted);
+    }
     if (!entry) {
         entry = g_new0(struct entry, 1);
         entry->share.name = g_strdup(wanted.name);
@@ -77,11 +86,13 @@ static void add_span(struct evt_attribution *attribution, const struct evt_item 
     entry->share.calls++;
     while (outer && entry_of(attribution, outer) != entry)
         outer = outer->parent;
-    if (!outer)
-        entry->share.host_ns += (double)item->duration_ns;
+    if (outer)
+        return;
+    entry->share.host_ns += (double)item->duration_ns;
+    entry->share.host_squares += (double)item->duration_ns * (double)item->duration_ns;
 }
 
-static void add_work(struct evt_share *share, const struct evt_item *item)
+static void add_work(struct evt_share *share, const struct evt_item *item, struct evt_noise noise)
 {
     if (!(item->op.flags & EVT_FLAG_NODE))
         share->launch_ns += (double)(item->op.return_ns - item->op.call_ns);
@@ -89,6 +100,8 @@ static void add_work(struct evt_share *share, const struct evt_item *item)
         return;
     share->kernels += item->op.kind == EVT_KIND_KERNEL;
     evt_stats_add(&share->gpu, &item->op, item->duration_ns);
+    share->noise.variance += noise.variance;
+    share->noise.drift += noise.drift;
 }
 
 void evt_attribution_add(struct evt_attribution *attribution, const struct evt_item *item)
@@ -99,13 +112,16 @@ void evt_attribution_add(struct evt_attribution *attribution, const struct evt_i
         add_span(attribution, item);
     if (evt_kind_is_host(kind) && !(item->op.flags & EVT_FLAG_OPENED))
         return;
+
+    struct evt_noise noise = evt_noise_of(&attribution->meter, item);
+
     attribution->item_number++;
     for (const struct evt_range *range = item->range; range; range = range->parent) {
         struct entry *entry = entry_of(attribution, range);
 
         if (entry && entry->last_item != attribution->item_number) {
             entry->last_item = attribution->item_number;
-            add_work(&entry->share, item);
+            add_work(&entry->share, item, noise);
         }
     }
 }

@@ -2,6 +2,7 @@
 #ifndef EVT_ANALYSIS_ATTRIBUTION_H
 #define EVT_ANALYSIS_ATTRIBUTION_H
 
+#include "analysis/noise.h"
 #include "analysis/stats.h"
 #include "analysis/timeline.h"
 
@@ -19,6 +20,8 @@ struct evt_share {
     double host_ns;
     double launch_ns; /* inside the calls that queued its operations */
     struct evt_stats gpu;
+    struct evt_noise noise; /* of gpu.total */
+    double host_squares;
 };
 
 struct evt_attribution;

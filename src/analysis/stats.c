@@ -4,15 +4,20 @@
 
 #include "base/median.h"
 
-/* Past this many different durations, new ones are rounded to 1 part in 2048, so that the
+/* Past this many different durations, new ones are rounded to 1 part in 1024, so that the
  * histogram behind the median stays small. */
 enum {
-    MOST_EXACT_VALUES = 1 << 16,
-    KEPT_BITS = 12
+    MOST_EXACT_VALUES = 1 << 12,
+    KEPT_BITS = 10
 };
 
 /* Assumed where too few launches were timed to show a spread. */
 #define UNKNOWN_RELATIVE_SPREAD 0.5
+
+struct bin {
+    int64_t value;
+    int64_t count;
+};
 
 struct moments {
     double count;
@@ -80,36 +85,72 @@ void evt_stats_add(struct evt_stats *stats, const struct evt_op *op, int64_t dur
         return;
     stats->min = stats->timed ? MIN(stats->min, duration) : duration;
     stats->max = MAX(stats->max, duration);
+    if (stats->timed) {
+        double before = (double)stats->timed;
+
+        stats->deviations += pow(duration - stats->total / before, 2) * before / (before + 1);
+    }
     stats->total += duration;
     stats->timed++;
     add_to_histogram(stats, (gsize)duration_ns);
 }
 
-static double median_of(const struct evt_stats *stats)
+void evt_stats_add_value(struct evt_stats *stats, int64_t value)
 {
-    struct bin {
-        int64_t value;
-        int64_t count;
-    };
-    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
+    evt_stats_add(stats, &(struct evt_op){.flags = EVT_FLAG_TIMED}, value);
+}
+
+static GArray *sorted_bins(const struct evt_stats *stats)
+{
+    GArray *bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
     GHashTableIter iterator;
     void *value, *count;
-    int64_t before = 0;
-    double sum = 0;
 
     g_hash_table_iter_init(&iterator, stats->histogram);
     while (g_hash_table_iter_next(&iterator, &value, &count))
         g_array_append_vals(bins, &(struct bin){(intptr_t)value, (intptr_t)count}, 1);
     g_array_sort(bins, evt_compare_int64);
+    return bins;
+}
+
+/* `place` counts from 0. A rounded value may lie outside the true ones. */
+static double value_at(const struct evt_stats *stats, const GArray *bins, int64_t place)
+{
+    const struct bin *bin = (const struct bin *)bins->data;
+
+    for (; place >= bin->count; bin++)
+        place -= bin->count;
+    return CLAMP((double)bin->value, stats->min, stats->max);
+}
+
+/* Yuen's: the error comes from the values with their tails moved in. */
+static void trim(struct evt_stats *stats, const GArray *bins)
+{
+    int64_t tail = stats->timed / 20;
+    double low = value_at(stats, bins, tail), high = value_at(stats, bins, stats->timed - 1 - tail);
+    double count = (double)stats->timed, kept = count - 2 * (double)tail, sum = 0, squares = 0;
+
     for (guint i = 0; i < bins->len; i++) {
         const struct bin *bin = &g_array_index(bins, struct bin, i);
+        double above = CLAMP((double)bin->value, low, high) - low;
 
-        for (int64_t middle = stats->timed - 1; middle <= stats->timed; middle++)
-            if (middle / 2 >= before && middle / 2 < before + bin->count)
-                sum += (double)bin->value;
-        before += bin->count;
+        sum += above * (double)bin->count;
+        squares += above * above * (double)bin->count;
     }
-    return sum / 2;
+    stats->trimmed_mean = low + (sum - (double)tail * (high - low)) / kept;
+    if (kept > 1)
+        stats->trimmed_error = sqrt(MAX(squares - sum * sum / count, 0) / (kept * (kept - 1)));
+}
+
+static void describe_spread(struct evt_stats *stats)
+{
+    g_autoptr(GArray) bins = sorted_bins(stats);
+    int64_t count = stats->timed;
+
+    stats->median = (value_at(stats, bins, (count - 1) / 2) + value_at(stats, bins, count / 2)) / 2;
+    stats->p99 = value_at(stats, bins, (count * 99 + 99) / 100 - 1);
+    stats->deviation = count > 1 ? sqrt(stats->deviations / (double)(count - 1)) : 0;
+    trim(stats, bins);
 }
 
 static double squared_deviations(const struct moments *moments)
@@ -161,7 +202,7 @@ static void estimate_skipped(struct evt_stats *stats)
 void evt_stats_finish(struct evt_stats *stats)
 {
     if (stats->timed) {
-        stats->median = median_of(stats);
+        describe_spread(stats);
         if (stats->skipped)
             estimate_skipped(stats);
         stats->mean = stats->total / (double)(stats->timed + stats->skipped);

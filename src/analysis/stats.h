@@ -17,13 +17,21 @@ struct evt_stats {
     double total_error; /* half of a 95% interval; 0 if nothing was skipped */
     double mean;
     double median;
+    double p99;           /* the least value that 99% do not exceed */
+    double deviation;     /* of a sample; 0 for one value */
+    double trimmed_mean;  /* without the lowest and the highest 5% */
+    double trimmed_error; /* its standard error */
     /* Private. */
+    double deviations; /* their squares, summed */
     GHashTable *histogram;
     GHashTable *strata;
 };
 
 /* `stats` starts out zeroed. `duration_ns` counts only if the operation's flags say so. */
 void evt_stats_add(struct evt_stats *stats, const struct evt_op *op, int64_t duration_ns);
+
+/* For a value that is no operation's duration, and is not negative. */
+void evt_stats_add_value(struct evt_stats *stats, int64_t value);
 
 /* Works out the remaining members, and frees the private ones. */
 void evt_stats_finish(struct evt_stats *stats);

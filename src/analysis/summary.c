@@ -12,6 +12,10 @@ struct builder {
     /* Spares hashing a long name for each launch; valid within one trace. */
     GHashTable *by_address;
     const struct evt_trace *trace;
+    struct evt_phases phases; /* of that trace */
+    struct evt_noise_meter meter;
+    evt_visitor *also;
+    void *data;
 };
 
 void evt_tally_add(struct evt_tally *tally, const struct evt_item *item)
@@ -41,10 +45,6 @@ static gboolean equal_groups(const void *left, const void *right)
 
 static struct evt_group *group_of(struct builder *builder, const struct evt_item *item)
 {
-    if (builder->trace != item->trace)
-        g_hash_table_remove_all(builder->by_address);
-    builder->trace = item->trace;
-
     struct evt_group *group = g_hash_table_lookup(builder->by_address, item->name);
 
     if (group && group->kind == item->op.kind)
@@ -62,16 +62,28 @@ static struct evt_group *group_of(struct builder *builder, const struct evt_item
     return group;
 }
 
-static void add_item(const struct evt_item *item, void *pointer)
+static void change_trace(struct builder *builder, const struct evt_trace *trace)
 {
-    struct builder *builder = pointer;
+    struct evt_summary *summary = builder->summary;
+    struct evt_process_time process = {.trace = builder->trace, .whole = builder->phases.whole};
 
-    evt_tally_add(&builder->summary->tally, item);
-    if (evt_kind_is_host(item->op.kind))
-        return;
+    process.steady = evt_phases_finish(&builder->phases);
+    if (process.whole.operations) {
+        g_array_append_val(summary->processes, process);
+        evt_phase_add(&summary->whole, &process.whole);
+        evt_phase_add(&summary->steady, &process.steady);
+    }
+    g_hash_table_remove_all(builder->by_address);
+    builder->trace = trace;
+}
 
+static void add_operation(struct builder *builder, const struct evt_item *item)
+{
     struct evt_group *group = group_of(builder, item);
+    struct evt_noise noise = evt_noise_of(&builder->meter, item);
 
+    group->noise.variance += noise.variance;
+    group->noise.drift += noise.drift;
     builder->summary->operations++;
     evt_stats_add(&group->stats, &item->op, item->duration_ns);
     group->bytes += (double)item->op.bytes;
@@ -79,6 +91,25 @@ static void add_item(const struct evt_item *item, void *pointer)
     if (evt_op_has_duration(&item->op)) {
         group->timed_bytes += (double)item->op.bytes;
         group->timed_ns += (double)item->duration_ns;
+    }
+}
+
+static void add_visit(const struct evt_visit *visit, void *pointer)
+{
+    struct builder *builder = pointer;
+    const struct evt_item *item = visit->item;
+
+    if (builder->also)
+        builder->also(visit, builder->data);
+    if (!visit->chosen)
+        return;
+    if (builder->trace != item->trace)
+        change_trace(builder, item->trace);
+    evt_tally_add(&builder->summary->tally, item);
+    evt_graphs_add(builder->summary->graphs, item);
+    if (!evt_kind_is_host(item->op.kind)) {
+        add_operation(builder, item);
+        evt_phases_add(&builder->phases, visit);
     }
 }
 
@@ -109,18 +140,33 @@ static void add_up(struct evt_summary *summary)
     summary->warnings = evt_caveats(summary->recording, &summary->tally);
 }
 
-struct evt_summary *evt_summary_new(const struct evt_recording *recording, bool mangled)
+struct evt_summary *evt_summary_scan(const struct evt_query *query, evt_visitor *also, void *data)
 {
     struct evt_summary *summary = g_new0(struct evt_summary, 1);
     g_autoptr(GHashTable) by_name = g_hash_table_new(hash_group, equal_groups);
     g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
-    struct builder builder = {summary, by_name, by_address, NULL};
+    g_autofree struct builder *builder = g_new0(struct builder, 1);
 
-    summary->recording = recording;
+    builder->summary = summary;
+    builder->by_name = by_name;
+    builder->by_address = by_address;
+    builder->also = also;
+    builder->data = data;
+    summary->recording = query->recording;
     summary->groups = g_ptr_array_new_with_free_func(free_group);
-    summary->tally.unreadable = evt_recording_each(recording, false, mangled, add_item, &builder);
+    summary->processes = g_array_new(FALSE, FALSE, sizeof(struct evt_process_time));
+    summary->graphs = evt_graphs_new();
+    summary->tally.unreadable = evt_scan(query, add_visit, builder);
+    change_trace(builder, NULL);
+    evt_graphs_finish(summary->graphs);
     add_up(summary);
     return summary;
+}
+
+struct evt_summary *evt_summary_new(const struct evt_recording *recording, bool mangled)
+{
+    return evt_summary_scan(&(struct evt_query){.recording = recording, .mangled = mangled}, NULL,
+                            NULL);
 }
 
 void evt_summary_free(struct evt_summary *summary)
@@ -128,5 +174,7 @@ void evt_summary_free(struct evt_summary *summary)
     g_ptr_array_unref(summary->groups);
     g_ptr_array_unref(summary->findings);
     g_ptr_array_unref(summary->warnings);
+    g_array_unref(summary->processes);
+    evt_graphs_free(summary->graphs);
     g_free(summary);
 }

@@ -2,8 +2,10 @@
 #ifndef EVT_ANALYSIS_SUMMARY_H
 #define EVT_ANALYSIS_SUMMARY_H
 
-#include "analysis/recording.h"
+#include "analysis/graphs.h"
+#include "analysis/noise.h"
 #include "analysis/stats.h"
+#include "analysis/verdict.h"
 
 struct evt_group {
     enum evt_kind kind;
@@ -13,6 +15,7 @@ struct evt_group {
     double timed_bytes;
     double timed_ns;
     int64_t upper_bounds;
+    struct evt_noise noise; /* of stats.total */
 };
 
 /* Counts of items. Starts out zeroed. */
@@ -29,6 +32,13 @@ static inline int64_t evt_tally_flagged(const struct evt_tally *tally, enum evt_
     return tally->flags[__builtin_ctz(flag)];
 }
 
+/* A trace's GPU time, summed over its devices. */
+struct evt_process_time {
+    const struct evt_trace *trace;
+    struct evt_phase whole;
+    struct evt_phase steady; /* without start-up; all of it if nothing repeats */
+};
+
 struct evt_summary {
     const struct evt_recording *recording;
     GPtrArray *groups; /* largest total first */
@@ -40,9 +50,16 @@ struct evt_summary {
     bool complete;
     GPtrArray *findings; /* char *: hangs and faults */
     GPtrArray *warnings; /* char *: everything that limits these figures */
+    GArray *processes;   /* struct evt_process_time, of those with GPU work */
+    struct evt_phase whole;
+    struct evt_phase steady;
+    struct evt_graphs *graphs;
 };
 
 struct evt_summary *evt_summary_new(const struct evt_recording *recording, bool mangled);
+
+/* Of the items that `query` chooses. `also`, which may be NULL, shares the pass. */
+struct evt_summary *evt_summary_scan(const struct evt_query *query, evt_visitor *also, void *data);
 void evt_summary_free(struct evt_summary *summary);
 
 #endif

@@ -1,0 +1,233 @@
+#include "analysis/compare.h"
+
+#include <math.h>
+
+#include "analysis/attribution.h"
+#include "analysis/summary.h"
+
+#define SIGMAS 3
+#define HOST_DRIFT 0.3    /* between two processes on a shared machine */
+#define LONE_SPREAD 0.1   /* assumed of a single call */
+#define LEAST_SHARE 0.01  /* of all GPU time, for a change to fail a job */
+
+/* One name in one recording. */
+struct side {
+    int64_t calls;
+    int64_t measured;
+    double per_call;
+    double per_call_error;
+    double total;
+    double total_error;
+    double drift; /* of the total */
+};
+
+struct entry {
+    struct evt_change change;
+    struct side sides[2];
+};
+
+struct comparer {
+    struct evt_comparison *comparison;
+    GHashTable *by_name;
+    struct evt_attribution *ranges;
+    struct evt_attribution *operators;
+    int side;
+};
+
+static void free_entry(void *entry)
+{
+    g_free(((struct entry *)entry)->change.name);
+    g_free(entry);
+}
+
+/* `detail` tells equal names apart. */
+static void add_side(struct comparer *comparer, const char *kind, const char *name,
+                     const char *detail, struct side side)
+{
+    char *key = g_strjoin("\n", kind, name, detail, NULL);
+    struct entry *entry = g_hash_table_lookup(comparer->by_name, key);
+
+    if (!entry) {
+        entry = g_new0(struct entry, 1);
+        entry->change = (struct evt_change){
+            .kind = kind, .name = g_strdup(name), .on_host = g_str_has_suffix(kind, "host")};
+        g_ptr_array_add(comparer->comparison->changes, entry);
+    }
+    g_hash_table_insert(comparer->by_name, key, entry);
+    entry->sides[comparer->side] = side;
+}
+
+static struct side side_of_sum(const struct evt_stats *stats, struct evt_noise noise, int64_t calls)
+{
+    double error = hypot(sqrt(noise.variance), stats->total_error / 1.96);
+    double scale = stats->timed ? (double)(stats->timed + stats->skipped) / (double)stats->timed : 0;
+
+    return (struct side){calls,        stats->timed, stats->total / (double)calls,
+                         error / (double)calls, stats->total, error, noise.drift * scale};
+}
+
+static void add_group(struct comparer *comparer, const struct evt_group *group)
+{
+    const struct evt_stats *stats = &group->stats;
+    struct side side = side_of_sum(stats, group->noise, stats->count);
+
+    /* Trimming removes stalls, but under sampling it would weigh the launches wrongly. */
+    if (!stats->skipped) {
+        side.per_call = stats->trimmed_mean;
+        if (stats->timed > 1)
+            side.per_call_error = MIN(side.per_call_error, stats->trimmed_error);
+    }
+    add_side(comparer, evt_kind_name(group->kind), group->name, "", side);
+}
+
+static struct side side_of_host(const struct evt_share *share)
+{
+    double calls = (double)share->calls, mean = share->host_ns / calls;
+    double spread = calls > 1 ? sqrt(MAX(share->host_squares - calls * mean * mean, 0) / (calls - 1))
+                              : LONE_SPREAD * mean;
+
+    return (struct side){share->calls,   share->calls,         mean, spread / sqrt(calls),
+                         share->host_ns, spread * sqrt(calls), HOST_DRIFT * share->host_ns};
+}
+
+static void add_shares(struct comparer *comparer, struct evt_attribution *attribution,
+                       const char *kind, const char *host_kind)
+{
+    g_autoptr(GPtrArray) shares = evt_attribution_finish(attribution);
+
+    for (guint i = 0; i < shares->len; i++) {
+        const struct evt_share *share = shares->pdata[i];
+
+        /* One that never closed has work, but no call. */
+        if (share->gpu.count)
+            add_side(comparer, kind, share->name, share->detail,
+                     side_of_sum(&share->gpu, share->noise, MAX(share->calls, 1)));
+        if (share->calls)
+            add_side(comparer, host_kind, share->name, share->detail, side_of_host(share));
+    }
+}
+
+static void attribute(const struct evt_visit *visit, void *pointer)
+{
+    struct comparer *comparer = pointer;
+
+    if (visit->chosen && visit->item->range) {
+        evt_attribution_add(comparer->ranges, visit->item);
+        evt_attribution_add(comparer->operators, visit->item);
+    }
+}
+
+/* Returns the side of all operations together. */
+static struct side read_side(struct comparer *comparer, const struct evt_query *query)
+{
+    comparer->ranges = evt_attribution_new(EVT_BY_RANGE);
+    comparer->operators = evt_attribution_new(EVT_BY_OPERATOR);
+
+    struct evt_summary *summary = evt_summary_scan(query, attribute, comparer);
+    struct side all = {.calls = summary->operations, .total = summary->total_ns};
+
+    for (guint i = 0; i < summary->groups->len; i++) {
+        const struct evt_group *group = summary->groups->pdata[i];
+        struct side side = side_of_sum(&group->stats, group->noise, group->stats.count);
+
+        add_group(comparer, group);
+        all.measured += side.measured;
+        all.total_error = hypot(all.total_error, side.total_error);
+        all.drift += side.drift;
+    }
+    add_shares(comparer, comparer->ranges, "range", "range host");
+    add_shares(comparer, comparer->operators, "operator", "operator host");
+    comparer->comparison->summaries[comparer->side++] = summary;
+    return all;
+}
+
+static struct evt_pair totals_of(const struct side sides[2])
+{
+    struct evt_pair pair = {
+        .noise_ns = SIGMAS * hypot(sides[0].total_error, sides[1].total_error) +
+                    MIN(sides[0].drift, sides[1].drift),
+    };
+
+    for (int i = 0; i < 2; i++)
+        pair.ns[i] = sides[i].measured || !sides[i].calls ? sides[i].total : NAN;
+    return pair;
+}
+
+static struct evt_pair per_calls_of(const struct side sides[2])
+{
+    struct evt_pair pair;
+    double errors[2], drifts[2];
+
+    for (int i = 0; i < 2; i++) {
+        const struct side *side = &sides[i];
+
+        pair.ns[i] = side->measured ? side->per_call : NAN;
+        /* About Student's widening. */
+        errors[i] = side->per_call_error * (1 + 3 / (double)MAX(side->measured, 1));
+        drifts[i] = side->drift / (double)MAX(side->calls, 1);
+    }
+    pair.noise_ns = SIGMAS * hypot(errors[0], errors[1]) + MIN(drifts[0], drifts[1]);
+    return pair;
+}
+
+double evt_pair_growth(const struct evt_pair *pair)
+{
+    double difference = pair->ns[1] - pair->ns[0];
+
+    return fabs(difference) > pair->noise_ns ? difference / pair->ns[0] : 0;
+}
+
+static void decide(struct entry *entry)
+{
+    struct evt_change *change = &entry->change;
+
+    change->calls[0] = entry->sides[0].calls;
+    change->calls[1] = entry->sides[1].calls;
+    change->per_call = per_calls_of(entry->sides);
+    change->total = totals_of(entry->sides);
+
+    double per_call = evt_pair_growth(&change->per_call), total = evt_pair_growth(&change->total);
+
+    if (!change->calls[0] || !change->calls[1])
+        change->outcome = change->calls[0] ? EVT_GONE : EVT_NEW;
+    else if (isnan(change->total.ns[0] + change->total.ns[1]))
+        change->outcome = EVT_UNKNOWN;
+    else if (per_call != 0)
+        change->outcome = per_call > 0 ? EVT_SLOWER : EVT_FASTER;
+    else if (total != 0)
+        change->outcome = total > 0 ? EVT_MORE : EVT_LESS;
+}
+
+struct evt_comparison *evt_compare(const struct evt_query *old, const struct evt_query *new)
+{
+    struct evt_comparison *comparison = g_new0(struct evt_comparison, 1);
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct comparer comparer = {.comparison = comparison, .by_name = by_name};
+    struct side all[2];
+
+    comparison->changes = g_ptr_array_new_with_free_func(free_entry);
+    all[0] = read_side(&comparer, old);
+    all[1] = read_side(&comparer, new);
+    comparison->total = totals_of(all);
+    for (guint i = 0; i < comparison->changes->len; i++)
+        decide(comparison->changes->pdata[i]);
+    return comparison;
+}
+
+void evt_comparison_free(struct evt_comparison *comparison)
+{
+    evt_summary_free(comparison->summaries[0]);
+    evt_summary_free(comparison->summaries[1]);
+    g_ptr_array_unref(comparison->changes);
+    g_free(comparison);
+}
+
+/* A kernel that is new may only have replaced another: the total judges it. */
+bool evt_change_exceeds(const struct evt_comparison *comparison, const struct evt_change *change,
+                        double limit)
+{
+    if (change->on_host || change->outcome == EVT_NEW ||
+        change->total.ns[1] < LEAST_SHARE * comparison->total.ns[1])
+        return false;
+    return evt_pair_growth(&change->per_call) > limit || evt_pair_growth(&change->total) > limit;
+}

@@ -1,0 +1,51 @@
+/* What changed between two recordings, beyond their noise. docs/reports.md gives the rules. */
+#ifndef EVT_ANALYSIS_COMPARE_H
+#define EVT_ANALYSIS_COMPARE_H
+
+#include "analysis/scan.h"
+
+enum evt_outcome {
+    EVT_SAME,
+    EVT_SLOWER, /* per call */
+    EVT_FASTER,
+    EVT_MORE, /* in total only */
+    EVT_LESS,
+    EVT_NEW,
+    EVT_GONE,
+    EVT_UNKNOWN, /* one side has no duration */
+};
+
+/* A time in the old and the new recording; NAN where there is none. */
+struct evt_pair {
+    double ns[2];
+    double noise_ns; /* a difference up to this says nothing */
+};
+
+struct evt_change {
+    const char *kind; /* of the operations; "range" or "operator" for their GPU time, or "host" */
+    char *name;
+    bool on_host;
+    int64_t calls[2];
+    struct evt_pair per_call;
+    struct evt_pair total;
+    enum evt_outcome outcome;
+};
+
+struct evt_comparison {
+    struct evt_summary *summaries[2];
+    struct evt_pair total; /* of all GPU operations */
+    GPtrArray *changes;    /* struct evt_change */
+};
+
+struct evt_comparison *evt_compare(const struct evt_query *old, const struct evt_query *new);
+void evt_comparison_free(struct evt_comparison *comparison);
+
+/* The new time over the old one, less 1; 0 if the difference is within the noise. */
+double evt_pair_growth(const struct evt_pair *pair);
+
+/* Whether it is GPU time that grew by more than `limit`, a fraction, and is large enough to matter.
+ */
+bool evt_change_exceeds(const struct evt_comparison *comparison, const struct evt_change *change,
+                        double limit);
+
+#endif

@@ -1,0 +1,123 @@
+#include "analysis/graphs.h"
+
+#include "analysis/stats.h"
+
+enum {
+    FEWEST_REBUILDS = 10,
+    /* Some builds for each few launches; a server's many graphs serve far more. */
+    MOST_LAUNCHES_A_BUILD = 100,
+};
+
+struct evt_graphs *evt_graphs_new(void)
+{
+    struct evt_graphs *graphs = g_new0(struct evt_graphs, 1);
+
+    graphs->uses = g_ptr_array_new_with_free_func(g_free);
+    graphs->by_id = g_hash_table_new(NULL, NULL);
+    return graphs;
+}
+
+void evt_graphs_free(struct evt_graphs *graphs)
+{
+    g_ptr_array_unref(graphs->uses);
+    g_hash_table_unref(graphs->by_id);
+    g_free(graphs);
+}
+
+static void change_trace(struct evt_graphs *graphs, const struct evt_trace *trace)
+{
+    for (struct evt_builds *builds = graphs->builds; builds < graphs->builds + EVT_BUILD_COUNT;
+         builds++) {
+        builds->repeated |= builds->count_here >= FEWEST_REBUILDS &&
+                            2 * builds->launches_before > graphs->launches_here &&
+                            graphs->launches_here <= MOST_LAUNCHES_A_BUILD * builds->count_here;
+        builds->count_here = builds->launches_before = 0;
+    }
+    graphs->launches_here = 0;
+    graphs->trace = trace;
+    g_hash_table_remove_all(graphs->by_id);
+}
+
+static void add_build(struct evt_graphs *graphs, const struct evt_item *item)
+{
+    static const char *const calls[EVT_BUILD_COUNT] = {"cuStreamEndCapture", "cuGraphInstantiate",
+                                                       "cuGraphExecUpdate"};
+
+    for (int i = 0; i < EVT_BUILD_COUNT; i++) {
+        struct evt_builds *builds = &graphs->builds[i];
+
+        if (!g_str_has_prefix(item->name, calls[i]))
+            continue;
+        builds->count++;
+        builds->count_here++;
+        builds->failed += item->op.result != 0;
+        builds->host_ns += (double)item->duration_ns;
+        builds->last_ns = item->start_ns;
+        builds->launches_before = graphs->launches_here;
+    }
+}
+
+/* Calls are read ahead of the GPU's operations, so the last build may be known before an earlier
+ * launch is. */
+static void count_launch(struct evt_graphs *graphs, const struct evt_item *item)
+{
+    graphs->launches++;
+    graphs->launches_here++;
+    for (int i = 0; i < EVT_BUILD_COUNT; i++)
+        if (graphs->builds[i].count_here && item->op.call_ns < graphs->builds[i].last_ns)
+            graphs->builds[i].launches_before++;
+}
+
+static struct evt_graph_use *use_of(struct evt_graphs *graphs, const struct evt_item *item)
+{
+    uint32_t id = item->op.graph;
+    struct evt_graph_use *use = g_hash_table_lookup(graphs->by_id, GUINT_TO_POINTER(id));
+
+    if (!use) {
+        use = g_new0(struct evt_graph_use, 1);
+        use->trace = item->trace;
+        use->id = id;
+        use->info = evt_trace_find(item->trace, EVT_RECORD_GRAPH, id);
+        g_hash_table_insert(graphs->by_id, GUINT_TO_POINTER(id), use);
+        g_ptr_array_add(graphs->uses, use);
+    }
+    return use;
+}
+
+void evt_graphs_add(struct evt_graphs *graphs, const struct evt_item *item)
+{
+    const struct evt_op *op = &item->op;
+    double duration = evt_op_has_duration(op) ? (double)item->duration_ns : 0;
+
+    if (item->trace != graphs->trace)
+        change_trace(graphs, item->trace);
+    if (op->flags & EVT_FLAG_NODE) {
+        use_of(graphs, item)->nodes_ns += duration;
+    } else if (op->flags & EVT_FLAG_OPENED) {
+        use_of(graphs, item)->opened++;
+        count_launch(graphs, item);
+    } else if (op->kind == EVT_KIND_GRAPH) {
+        struct evt_graph_use *use = use_of(graphs, item);
+
+        use->whole++;
+        use->timed += evt_op_has_duration(op);
+        use->whole_ns += duration;
+        count_launch(graphs, item);
+    } else if (op->kind == EVT_KIND_CALL) {
+        add_build(graphs, item);
+    }
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct evt_graph_use *a = *(void *const *)left, *b = *(void *const *)right;
+    double difference = evt_graph_hidden_ns(b) + b->nodes_ns - evt_graph_hidden_ns(a) - a->nodes_ns;
+
+    return (difference > 0) - (difference < 0);
+}
+
+void evt_graphs_finish(struct evt_graphs *graphs)
+{
+    change_trace(graphs, NULL);
+    g_ptr_array_sort(graphs->uses, compare_times);
+}

@@ -1,0 +1,57 @@
+/* How a program launches and builds its CUDA graphs. */
+#ifndef EVT_ANALYSIS_GRAPHS_H
+#define EVT_ANALYSIS_GRAPHS_H
+
+#include "analysis/timeline.h"
+
+struct evt_graph_use {
+    const struct evt_trace *trace;
+    uint32_t id;
+    const struct evt_graph_info *info; /* NULL if the trace does not say what it holds */
+    int64_t whole;                     /* launches that are one operation */
+    int64_t timed;                     /* those of them with a duration */
+    int64_t opened;                    /* launches that were timed node by node */
+    double whole_ns;
+    double nodes_ns;
+};
+
+enum evt_build {
+    EVT_BUILD_CAPTURE,
+    EVT_BUILD_INSTANTIATE,
+    EVT_BUILD_UPDATE,
+    EVT_BUILD_COUNT
+};
+
+struct evt_builds {
+    int64_t count;
+    int64_t failed;
+    double host_ns;
+    bool repeated; /* all through some process's launches, not only at its start */
+    /* Private, and of the current trace. */
+    int64_t count_here;
+    int64_t last_ns;
+    int64_t launches_before;
+};
+
+struct evt_graphs {
+    GPtrArray *uses; /* struct evt_graph_use; once finished, most time first */
+    struct evt_builds builds[EVT_BUILD_COUNT];
+    int64_t launches;
+    /* Private. */
+    const struct evt_trace *trace;
+    GHashTable *by_id;
+    int64_t launches_here;
+};
+
+struct evt_graphs *evt_graphs_new(void);
+void evt_graphs_add(struct evt_graphs *graphs, const struct evt_item *item);
+void evt_graphs_finish(struct evt_graphs *graphs);
+void evt_graphs_free(struct evt_graphs *graphs);
+
+/* The time of its whole launches, with the mean for those that sampling skipped. */
+static inline double evt_graph_hidden_ns(const struct evt_graph_use *use)
+{
+    return use->timed ? use->whole_ns / (double)use->timed * (double)use->whole : 0;
+}
+
+#endif

@@ -1,0 +1,55 @@
+#include "analysis/noise.h"
+
+#include <math.h>
+
+#include "analysis/stats.h"
+
+enum {
+    /* On an idle stream a duration carries the error of the clock and of the calibration. */
+    IDLE_DRIFT_NS = 600,
+    QUEUED_DRIFT_NS = 150,
+    SURELY_QUEUED_NS = 20000,
+};
+
+#define KERNEL_DRIFT 0.02
+#define COPY_DRIFT 0.15
+#define HOST_DRIFT 0.3
+#define UNKNOWN_SPREAD 0.1 /* of a shape's first launch */
+
+static double drift_of(const struct evt_item *item)
+{
+    const struct evt_op *op = &item->op;
+    double share = op->flags & EVT_FLAG_UPPER_BOUND ? HOST_DRIFT
+                   : op->kind == EVT_KIND_MEMCPY    ? COPY_DRIFT
+                                                    : KERNEL_DRIFT;
+    bool queued = item->start_ns - op->return_ns > SURELY_QUEUED_NS;
+
+    return fmax(share * (double)item->duration_ns, queued ? QUEUED_DRIFT_NS : IDLE_DRIFT_NS);
+}
+
+/* The difference from the last launch of the same shape shows the spread, where the spread of all
+ * launches would only show that there are several shapes. */
+struct evt_noise evt_noise_of(struct evt_noise_meter *meter, const struct evt_item *item)
+{
+    const struct evt_op *op = &item->op;
+    uint64_t shape = op->bytes;
+
+    if (evt_kind_is_host(op->kind) || !evt_op_has_duration(op))
+        return (struct evt_noise){0};
+
+    const uint32_t parts[] = {op->kind,    op->kernel,  op->graph,
+                              op->grid[0], op->grid[1], op->grid[2]};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        shape = (shape + parts[i] + 1) * UINT64_C(0x9e3779b97f4a7c15);
+
+    size_t slot = (shape >> 40) % G_N_ELEMENTS(meter->last);
+    double duration = (double)item->duration_ns;
+    double variance = meter->last[slot].shape == shape
+                          ? pow(duration - (double)meter->last[slot].duration_ns, 2) / 2
+                          : pow(duration * UNKNOWN_SPREAD, 2);
+
+    meter->last[slot].shape = shape;
+    meter->last[slot].duration_ns = item->duration_ns;
+    return (struct evt_noise){variance, drift_of(item)};
+}
