@@ -8,7 +8,8 @@ static const struct {
     const char *summary; /* NULL: for evtrace's own use */
 } commands[] = {
     {"record", run_record, "trace a command and its children, and print a summary"},
-    {"report", run_report, "summarize the kernels and copies of a trace"},
+    {"report", run_report, "say where the time and the memory went"},
+    {"diff", run_diff, "say what got slower or faster between two runs"},
     {"export", run_export, "write a trace as a timeline for Perfetto, or as CSV"},
     {"info", run_info, "say what a trace holds, and whether it is whole"},
     {"start", run_start, "open a window in a recording that was begun with --paused"},

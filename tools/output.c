@@ -21,15 +21,27 @@ static bool is_trace(const char *path)
     return matches;
 }
 
-static bool fail(struct output *output)
+static void forget(struct output *output)
 {
-    complain(EXIT_FAILED, "cannot write %s: %s; name another file with -o", output->path,
-             strerror(errno));
     if (output->temporary)
         unlink(output->temporary);
     g_free(output->temporary);
     free(output->target);
+}
+
+static bool fail(struct output *output)
+{
+    complain(EXIT_FAILED, "cannot write %s: %s; name another file with -o", output->path,
+             strerror(errno));
+    forget(output);
     return false;
+}
+
+void output_discard(struct output *output)
+{
+    if (output->file != stdout)
+        fclose(output->file);
+    forget(output);
 }
 
 bool output_open(struct output *output, const char *path)

@@ -16,4 +16,7 @@ struct output {
 bool output_open(struct output *output, const char *path);
 bool output_close(struct output *output);
 
+/* In place of output_close(), where nothing was written. */
+void output_discard(struct output *output);
+
 #endif

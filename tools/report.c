@@ -1,63 +1,78 @@
 /* evtrace report */
-#include "export/report.h"
-
-#include "command.h"
 #include "output.h"
+#include "reading.h"
+#include "report/page.h"
 
-static void write_report(FILE *out, const struct evt_summary *summary, const char *format,
-                         struct evt_table_style style)
+static const char summary[] =
+    "Says where the time and the memory went, in traces or folders of them.\n\n"
+    "  summary             what bounds the run, and the top kernels and copies\n"
+    "  kernel, copy, api   the summaries of nsys stats, with shapes and occupancy\n"
+    "  range, op, op-type  host and GPU time by annotation\n"
+    "  step                each step's breakdown, marked or inferred\n"
+    "  stream, gap         utilization, and the longest idle times\n"
+    "  comm, rank          collectives, and the ranks side by side\n"
+    "  memory              the peak, who holds it, and what was never freed\n"
+    "  graph               what CUDA graphs hold, and how they are built";
+
+static const struct evt_view *find_view(const char *name)
 {
-    if (g_str_equal(format, "json")) {
-        evt_report_json(out, summary, style.top);
-    } else if (g_str_equal(format, "csv")) {
-        evt_report_csv(out, summary, style.top);
-        evt_report_warnings(stderr, "evtrace: note: ", summary->warnings);
-    } else {
-        evt_report_table(out, summary, style);
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (const struct evt_view *const *view = evt_views; *view; view++) {
+        if (g_str_equal((*view)->name, name))
+            return *view;
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*view)->name);
     }
+    complain(EXIT_USAGE, "--by cannot be '%s'; give one of %s", name, names->str);
+    return NULL;
+}
+
+/* `view` is NULL if the user chose none. */
+static int write_report(struct reading *reading, const struct evt_view *view)
+{
+    const struct evt_view *alone[] = {view ? view : &evt_summary_view, NULL};
+    g_autofree const struct evt_view **page =
+        reading->format == FORMAT_HTML ? evt_page_views(view) : NULL;
+    g_autofree char *complaint = NULL;
+    struct output output;
+
+    if (!output_open(&output, reading->given.path))
+        return EXIT_FAILED;
+
+    g_autoptr(GPtrArray) reports =
+        evt_run_views(page ? page : alone, &reading->query, &reading->layout, &complaint);
+
+    evt_query_clear(&reading->query);
+    if (!reports) {
+        output_discard(&output);
+        return complain(EXIT_USAGE, "%s", complaint);
+    }
+    reading_print(reading, output.file, reports, reading->query.recording);
+    return output_close(&output) ? EXIT_DONE : EXIT_FAILED;
 }
 
 int run_report(char ***argv)
 {
-    g_autofree char *chosen = NULL, *path = NULL, *run = NULL;
-    gboolean full_names = FALSE, mangled = FALSE;
-    int top = 0, status = EXIT_FAILED;
+    g_autofree char *by = NULL, *run = NULL;
+    struct reading reading = {0};
     const GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &chosen, "table (default), csv or json", "FORMAT"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write to a file", "FILE"},
-        {"top", 0, 0, G_OPTION_ARG_INT, &top, "Show only the N largest", "N"},
-        {"full-names", 0, 0, G_OPTION_ARG_NONE, &full_names, "Do not shorten names", NULL},
-        {"mangled", 0, 0, G_OPTION_ARG_NONE, &mangled, "Do not demangle names", NULL},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "One of the above (default: summary)", "VIEW"},
+        {"input-range", 0, 0, G_OPTION_ARG_FILENAME, &reading.given.input_range,
+         "The range in which a step waits for its input", "NAME"},
         RUN_OPTION(&run),
         {0},
     };
+    int status = EXIT_USAGE;
+    bool parsed = reading_parse(&reading, argv, "TRACE...", summary, entries);
+    const struct evt_view *view = parsed && by ? find_view(by) : NULL;
+    struct evt_recording *recording =
+        parsed && (view || !by) ? open_recording(*argv + 1, run, &status) : NULL;
 
-    if (!parse_options(argv, "TRACE...",
-                       "Summarizes the kernels and copies of traces, or of "
-                       "folders of them.",
-                       entries, false))
-        return EXIT_USAGE;
-
-    const char *format = chosen ? chosen : "table";
-
-    if (!g_strv_contains((const char *[]){"table", "csv", "json", NULL}, format))
-        return complain(EXIT_USAGE, "--format cannot be '%s'; give table, csv or json", format);
-    if (top < 0)
-        return complain(EXIT_USAGE, "--top cannot be %d; give a number of rows", top);
-
-    struct evt_recording *recording = open_recording(*argv + 1, run, &status);
-    struct output output;
-
-    if (!recording)
-        return status;
-    if (output_open(&output, path)) {
-        struct evt_summary *summary = evt_summary_new(recording, mangled);
-        struct evt_table_style style = {full_names ? 0 : terminal_width(output.file), (guint)top};
-
-        write_report(output.file, summary, format, style);
-        evt_summary_free(summary);
-        status = output_close(&output) ? EXIT_DONE : EXIT_FAILED;
+    if (recording) {
+        reading.query.recording = recording;
+        status = write_report(&reading, view);
+        evt_recording_free(recording);
     }
-    evt_recording_free(recording);
+    reading_clear(&reading);
     return status;
 }

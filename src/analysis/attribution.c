@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/names.h"
+
 enum {
     MOST_NAMES = 1 << 16 /* some programs number every range */
 };
@@ -15,6 +17,7 @@ struct evt_attribution {
     enum evt_attribution_key key;
     GHashTable *by_name;
     GPtrArray *entries;
+    GString *bare_name;
     uint64_t item_number;
     struct evt_noise_meter meter;
 };
@@ -45,6 +48,7 @@ struct evt_attribution *evt_attribution_new(enum evt_attribution_key key)
     struct evt_attribution *attribution = g_new0(struct evt_attribution, 1);
 
     attribution->key = key;
+    attribution->bare_name = g_string_new(NULL);
     attribution->by_name = g_hash_table_new(hash_share, equal_shares);
     attribution->entries = g_ptr_array_new_with_free_func(free_entry);
     return attribution;
@@ -54,9 +58,17 @@ struct evt_attribution *evt_attribution_new(enum evt_attribution_key key)
 static struct entry *entry_of(struct evt_attribution *attribution, const struct evt_range *range)
 {
     struct evt_share wanted = {.name = (char *)range->name, .detail = (char *)range->detail};
+    size_t length = evt_bare_name_length(range->name);
+    bool is_operator = range->kind == EVT_KIND_OPERATOR || range->name[length];
 
-    if (range->kind != (attribution->key == EVT_BY_RANGE ? EVT_KIND_RANGE : EVT_KIND_OPERATOR))
+    if (attribution->key == EVT_BY_RANGE ? range->kind != EVT_KIND_RANGE : !is_operator)
         return NULL;
+    if (range->name[length]) {
+        g_string_truncate(attribution->bare_name, 0);
+        wanted.name = g_string_append_len(attribution->bare_name, range->name, (gssize)length)->str;
+    }
+    if (attribution->key != EVT_BY_RANGE && range->kind == EVT_KIND_RANGE)
+        wanted.detail = wanted.name;
     if (attribution->key == EVT_BY_OPERATOR_TYPE)
         wanted.name = wanted.detail;
 
@@ -70,6 +82,7 @@ static struct entry *entry_of(struct evt_attribution *attribution, const struct 
         entry = g_new0(struct entry, 1);
         entry->share.name = g_strdup(wanted.name);
         entry->share.detail = g_strdup(wanted.detail);
+        entry->share.is_range = range->kind == EVT_KIND_RANGE;
         g_hash_table_add(attribution->by_name, entry);
         g_ptr_array_add(attribution->entries, entry);
     }
@@ -145,6 +158,7 @@ GPtrArray *evt_attribution_finish(struct evt_attribution *attribution)
         evt_stats_finish(&((struct evt_share *)shares->pdata[i])->gpu);
     g_ptr_array_sort(shares, compare_shares);
     g_hash_table_unref(attribution->by_name);
+    g_string_free(attribution->bare_name, TRUE);
     g_free(attribution);
     return shares;
 }

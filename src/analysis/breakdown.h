@@ -44,6 +44,16 @@ static inline double evt_breakdown_sum(const struct evt_breakdown *time, int fir
     return sum;
 }
 
+static inline enum evt_part evt_largest_part(const struct evt_breakdown *time, int first, int last)
+{
+    int found = first;
+
+    for (int i = first; i <= last; i++)
+        if (time->parts[i] > time->parts[found])
+            found = i;
+    return (enum evt_part)found;
+}
+
 static inline double evt_busy(const struct evt_breakdown *time)
 {
     return evt_breakdown_sum(time, EVT_PART_COMPUTE, EVT_PART_COPY);

@@ -6,9 +6,9 @@
 #include "analysis/summary.h"
 
 #define SIGMAS 3
-#define HOST_DRIFT 0.3    /* between two processes on a shared machine */
-#define LONE_SPREAD 0.1   /* assumed of a single call */
-#define LEAST_SHARE 0.01  /* of all GPU time, for a change to fail a job */
+#define HOST_DRIFT 0.3   /* between two processes on a shared machine */
+#define LONE_SPREAD 0.1  /* assumed of a single call */
+#define LEAST_SHARE 0.01 /* of all GPU time, for a change to fail a job */
 
 /* One name in one recording. */
 struct side {
@@ -60,10 +60,12 @@ static void add_side(struct comparer *comparer, const char *kind, const char *na
 static struct side side_of_sum(const struct evt_stats *stats, struct evt_noise noise, int64_t calls)
 {
     double error = hypot(sqrt(noise.variance), stats->total_error / 1.96);
-    double scale = stats->timed ? (double)(stats->timed + stats->skipped) / (double)stats->timed : 0;
+    double scale =
+        stats->timed ? (double)(stats->timed + stats->skipped) / (double)stats->timed : 0;
 
-    return (struct side){calls,        stats->timed, stats->total / (double)calls,
-                         error / (double)calls, stats->total, error, noise.drift * scale};
+    return (struct side){
+        calls,        stats->timed, stats->total / (double)calls, error / (double)calls,
+        stats->total, error,        noise.drift * scale};
 }
 
 static void add_group(struct comparer *comparer, const struct evt_group *group)
@@ -83,21 +85,31 @@ static void add_group(struct comparer *comparer, const struct evt_group *group)
 static struct side side_of_host(const struct evt_share *share)
 {
     double calls = (double)share->calls, mean = share->host_ns / calls;
-    double spread = calls > 1 ? sqrt(MAX(share->host_squares - calls * mean * mean, 0) / (calls - 1))
-                              : LONE_SPREAD * mean;
+    double spread = calls > 1
+                        ? sqrt(MAX(share->host_squares - calls * mean * mean, 0) / (calls - 1))
+                        : LONE_SPREAD * mean;
 
-    return (struct side){share->calls,   share->calls,         mean, spread / sqrt(calls),
-                         share->host_ns, spread * sqrt(calls), HOST_DRIFT * share->host_ns};
+    return (struct side){share->calls,
+                         share->calls,
+                         mean,
+                         spread / sqrt(calls),
+                         share->host_ns,
+                         spread * sqrt(calls),
+                         HOST_DRIFT * share->host_ns};
 }
 
-static void add_shares(struct comparer *comparer, struct evt_attribution *attribution,
-                       const char *kind, const char *host_kind)
+static void add_shares(struct comparer *comparer, bool of_ranges)
 {
-    g_autoptr(GPtrArray) shares = evt_attribution_finish(attribution);
+    g_autoptr(GPtrArray) shares =
+        evt_attribution_finish(of_ranges ? comparer->ranges : comparer->operators);
+    const char *kind = of_ranges ? "range" : "operator";
+    const char *host_kind = of_ranges ? "range host" : "operator host";
 
     for (guint i = 0; i < shares->len; i++) {
         const struct evt_share *share = shares->pdata[i];
 
+        if (share->is_range && !of_ranges)
+            continue;
         /* One that never closed has work, but no call. */
         if (share->gpu.count)
             add_side(comparer, kind, share->name, share->detail,
@@ -135,8 +147,8 @@ static struct side read_side(struct comparer *comparer, const struct evt_query *
         all.total_error = hypot(all.total_error, side.total_error);
         all.drift += side.drift;
     }
-    add_shares(comparer, comparer->ranges, "range", "range host");
-    add_shares(comparer, comparer->operators, "operator", "operator host");
+    add_shares(comparer, true);
+    add_shares(comparer, false);
     comparer->comparison->summaries[comparer->side++] = summary;
     return all;
 }

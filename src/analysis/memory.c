@@ -5,6 +5,7 @@ struct evt_ledger {
     GHashTable *pools_by_key;
     GHashTable *live;
     struct evt_allocation *returned; /* freed, and kept only for the caller */
+    struct evt_allocation replaced;  /* a copy, with a reference to its range; or zeros */
     uint64_t allocations;
 };
 
@@ -61,6 +62,7 @@ struct evt_ledger *evt_ledger_new(void)
 void evt_ledger_free(struct evt_ledger *ledger)
 {
     g_clear_pointer(&ledger->returned, free_allocation);
+    evt_range_unref(ledger->replaced.range);
     g_hash_table_unref(ledger->live);
     g_hash_table_unref(ledger->pools_by_key);
     g_ptr_array_unref(ledger->pools);
@@ -143,6 +145,8 @@ const struct evt_allocation *evt_ledger_add(struct evt_ledger *ledger, const str
     if (op->kind != EVT_KIND_ALLOC && op->kind != EVT_KIND_FREE)
         return NULL;
     g_clear_pointer(&ledger->returned, free_allocation);
+    evt_range_unref(ledger->replaced.range);
+    ledger->replaced = (struct evt_allocation){0};
 
     struct evt_allocation made = {
         .pool = pool_of(ledger, item),
@@ -160,6 +164,10 @@ const struct evt_allocation *evt_ledger_add(struct evt_ledger *ledger, const str
     /* An address that is allocated twice was freed in a part of the trace that is lost. */
     struct evt_allocation *allocation = release(ledger, &made, item);
 
+    if (op->kind == EVT_KIND_ALLOC && allocation) {
+        ledger->replaced = *allocation;
+        evt_range_ref(allocation->range);
+    }
     if (op->kind == EVT_KIND_ALLOC) {
         allocation = g_new(struct evt_allocation, 1);
         *allocation = made;
@@ -170,6 +178,11 @@ const struct evt_allocation *evt_ledger_add(struct evt_ledger *ledger, const str
     }
     watch_peak(ledger, made.pool, item, made.in_window);
     return allocation;
+}
+
+const struct evt_allocation *evt_ledger_replaced(const struct evt_ledger *ledger)
+{
+    return ledger->replaced.pool ? &ledger->replaced : NULL;
 }
 
 double evt_ledger_bytes(const struct evt_ledger *ledger, const struct evt_trace *trace,

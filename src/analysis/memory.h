@@ -54,6 +54,9 @@ void evt_ledger_free(struct evt_ledger *ledger);
 const struct evt_allocation *evt_ledger_add(struct evt_ledger *ledger, const struct evt_item *item,
                                             bool chosen);
 
+/* The allocation that the last one ended by taking its address, or NULL. */
+const struct evt_allocation *evt_ledger_replaced(const struct evt_ledger *ledger);
+
 /* The bytes in use after the items so far. */
 double evt_ledger_bytes(const struct evt_ledger *ledger, const struct evt_trace *trace,
                         int64_t device, enum evt_use use);

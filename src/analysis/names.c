@@ -1,5 +1,7 @@
 #include "analysis/names.h"
 
+#include <string.h>
+
 const char *evt_copy_direction(const struct evt_op *op)
 {
     static const char *const directions[3][3] = {
@@ -73,13 +75,43 @@ void evt_append_flags(GString *text, uint32_t flags)
     }
 }
 
-void evt_append_ranges(GString *text, const struct evt_range *range)
+size_t evt_bare_name_length(const char *name)
+{
+    static const char *const suffixes[] = {", seq = ", ", op_id = ", ", sizes = ", ", stashed seq"};
+
+    for (const char *at = name; (at = strchr(at, ',')); at++)
+        for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+            if (strncmp(at, suffixes[i], strlen(suffixes[i])) == 0)
+                return (size_t)(at - name);
+    return strlen(name);
+}
+
+bool evt_range_is_named(const struct evt_range *range, const char *name)
+{
+    size_t length = strlen(name);
+
+    return strncmp(range->name, name, length) == 0 &&
+           (!range->name[length] || evt_bare_name_length(range->name) == length);
+}
+
+static void append_path(GString *text, const struct evt_range *range,
+                        size_t (*length_of)(const char *))
 {
     gssize start = (gssize)text->len;
 
     for (; range; range = range->parent) {
-        g_string_insert(text, start, range->name);
+        g_string_insert_len(text, start, range->name, (gssize)length_of(range->name));
         if (range->parent)
             g_string_insert_c(text, start, '/');
     }
+}
+
+void evt_append_ranges(GString *text, const struct evt_range *range)
+{
+    append_path(text, range, strlen);
+}
+
+void evt_append_bare_ranges(GString *text, const struct evt_range *range)
+{
+    append_path(text, range, evt_bare_name_length);
 }

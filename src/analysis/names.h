@@ -16,4 +16,10 @@ void evt_append_flags(GString *text, uint32_t flags);
 /* Appends the ranges' names, outermost first, separated by '/'. */
 void evt_append_ranges(GString *text, const struct evt_range *range);
 
+/* PyTorch's emit_nvtx() ends an operator's name with the numbers of that one call. These three
+ * leave them out, so that its calls can be added up. */
+size_t evt_bare_name_length(const char *name);
+bool evt_range_is_named(const struct evt_range *range, const char *name);
+void evt_append_bare_ranges(GString *text, const struct evt_range *range);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "analysis/cadence.h"
 #include "analysis/lookup.h"
+#include "analysis/names.h"
 
 enum {
     PROGRESS_PERIOD = 1 << 15
@@ -108,7 +109,7 @@ void evt_query_clear(struct evt_query *query)
 
 static bool is_inside(const struct evt_range *range, const char *name)
 {
-    while (range && !g_str_equal(range->name, name))
+    while (range && !evt_range_is_named(range, name))
         range = range->parent;
     return range != NULL;
 }

@@ -17,6 +17,12 @@ struct evt_filter {
     const char *range; /* the name of a range or an operator around the item */
 };
 
+static inline bool evt_filter_is_set(const struct evt_filter *filter)
+{
+    return filter->from_ns || filter->to_ns || filter->first_step || filter->one_device ||
+           filter->range;
+}
+
 /* All but `recording` may be zero. */
 struct evt_query {
     const struct evt_recording *recording;

@@ -92,16 +92,16 @@ struct evt_cover evt_spans_cover(const struct evt_spans *spans, uint64_t row, in
                                  int64_t to_ns)
 {
     const GArray *list = g_hash_table_lookup(spans->rows, GSIZE_TO_POINTER(row));
-    struct evt_cover cover = {0, INT64_MIN, NULL};
-    int64_t longest = 0, reached_ns = from_ns;
+    struct evt_cover cover = {0, INT64_MIN, NULL, 0};
+    int64_t reached_ns = from_ns;
 
     for (guint i = list ? first_ending_after(list, from_ns) : 0; list && i < list->len; i++) {
         const struct evt_span *span = &g_array_index(list, struct evt_span, i);
         int64_t length = evt_overlap(span->start_ns, span->end_ns, reached_ns, to_ns);
 
         cover.ns += length;
-        if (length > longest) {
-            longest = length;
+        if (length > cover.longest_ns) {
+            cover.longest_ns = length;
             cover.longest = span->name;
         }
         if (span->end_ns > to_ns)

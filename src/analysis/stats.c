@@ -92,7 +92,8 @@ void evt_stats_add(struct evt_stats *stats, const struct evt_op *op, int64_t dur
     }
     stats->total += duration;
     stats->timed++;
-    add_to_histogram(stats, (gsize)duration_ns);
+    if (!stats->totals_only)
+        add_to_histogram(stats, (gsize)duration_ns);
 }
 
 void evt_stats_add_value(struct evt_stats *stats, int64_t value)
@@ -202,7 +203,8 @@ static void estimate_skipped(struct evt_stats *stats)
 void evt_stats_finish(struct evt_stats *stats)
 {
     if (stats->timed) {
-        describe_spread(stats);
+        if (!stats->totals_only)
+            describe_spread(stats);
         if (stats->skipped)
             estimate_skipped(stats);
         stats->mean = stats->total / (double)(stats->timed + stats->skipped);

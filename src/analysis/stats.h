@@ -7,9 +7,10 @@
 #include "base/model.h"
 
 struct evt_stats {
-    int64_t count;   /* exact */
-    int64_t timed;   /* those with a duration, which alone give the median, minimum and maximum */
-    int64_t skipped; /* those whose durations are estimated */
+    bool totals_only; /* set first, it spares the memory that a median and the like take */
+    int64_t count;    /* exact */
+    int64_t timed;    /* those with a duration, which alone give the median, minimum and maximum */
+    int64_t skipped;  /* those whose durations are estimated */
     double min;
     double max;
     /* Set by evt_stats_finish(). */

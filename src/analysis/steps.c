@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/lookup.h"
+#include "analysis/names.h"
 #include "analysis/spans.h"
 #include "analysis/stats.h"
 
@@ -103,8 +104,8 @@ static void add_span(struct evt_steps *steps, const struct evt_visit *visit)
 {
     const struct evt_item *item = visit->item;
     unsigned kind = item->op.kind;
-    bool is_input = (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR) &&
-                    g_strcmp0(item->name, steps->input_range) == 0;
+    bool is_input = (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR) && item->range &&
+                    steps->input_range && evt_range_is_named(item->range, steps->input_range);
 
     if (is_input && visit->inferred) {
         evt_spans_add(steps->inputs, 0, (struct evt_span){item->start_ns, item->op.return_ns, NULL},

@@ -153,6 +153,8 @@ struct evt_summary *evt_summary_scan(const struct evt_query *query, evt_visitor 
     builder->also = also;
     builder->data = data;
     summary->recording = query->recording;
+    summary->filter = query->filter;
+    summary->mangled = query->mangled;
     summary->groups = g_ptr_array_new_with_free_func(free_group);
     summary->processes = g_array_new(FALSE, FALSE, sizeof(struct evt_process_time));
     summary->graphs = evt_graphs_new();

@@ -41,6 +41,8 @@ struct evt_process_time {
 
 struct evt_summary {
     const struct evt_recording *recording;
+    struct evt_filter filter;
+    bool mangled;
     GPtrArray *groups; /* largest total first */
     struct evt_tally tally;
     struct evt_counts counts;

@@ -5,7 +5,8 @@
 enum {
     /* A stretch is steady with this many launches, or with a tenth of all. */
     LONG_STRETCH = 200,
-    /* A gap this many times as long as any other, among this many launches, is no part of a loop. */
+    /* A gap this many times as long as any other, among this many launches, is no part of a loop.
+     */
     ONE_OFF_RATIO = 10,
     ONE_OFF_LAUNCHES = 20,
 };
@@ -104,16 +105,6 @@ struct evt_phase evt_phases_finish(struct evt_phases *phases)
     return steady.operations > whole.operations / 10 ? steady : whole;
 }
 
-static enum evt_part largest(const struct evt_breakdown *time, int first, int last)
-{
-    int found = first;
-
-    for (int i = first; i <= last; i++)
-        if (time->parts[i] > time->parts[found])
-            found = i;
-    return (enum evt_part)found;
-}
-
 struct evt_verdict evt_judge(const struct evt_phase *steady)
 {
     const struct evt_breakdown *time = &steady->time;
@@ -127,18 +118,18 @@ struct evt_verdict evt_judge(const struct evt_phase *steady)
         verdict.own_ns += untimed;
         verdict.busy_share = MIN(steady->estimated_busy_ns / verdict.own_ns, 1);
         if (verdict.busy_share >= BUSY_ENOUGH)
-            verdict.bound = largest(time, EVT_PART_COMPUTE, EVT_PART_COPY);
+            verdict.bound = evt_largest_part(time, EVT_PART_COMPUTE, EVT_PART_COPY);
         verdict.bound_share = verdict.busy_share * time->parts[verdict.bound] / busy;
         if (verdict.bound == EVT_PART_UNTIMED)
             verdict.bound_share = untimed / verdict.own_ns;
         return verdict;
     }
     verdict.busy_share = busy / verdict.own_ns;
-    verdict.bound = largest(time, EVT_PART_COMPUTE, EVT_PART_COPY);
+    verdict.bound = evt_largest_part(time, EVT_PART_COMPUTE, EVT_PART_COPY);
     /* A host that waits for copies also leaves the GPU idle; the larger of the two is the cause. */
     if (verdict.busy_share < BUSY_ENOUGH &&
         (verdict.bound == EVT_PART_COMPUTE || idle > time->parts[verdict.bound]))
-        verdict.bound = largest(time, EVT_PART_LAUNCH, EVT_PART_QUEUED);
+        verdict.bound = evt_largest_part(time, EVT_PART_LAUNCH, EVT_PART_QUEUED);
     verdict.bound_share = time->parts[verdict.bound] / verdict.own_ns;
     return verdict;
 }

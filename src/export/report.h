@@ -1,21 +1,21 @@
-/* A summary as a table for people, or as CSV or JSON for programs. */
+/* The earlier names of what report/print.h and export/text.h declare. */
 #ifndef EVT_EXPORT_REPORT_H
 #define EVT_EXPORT_REPORT_H
 
-#include <stdio.h>
-
-#include "analysis/summary.h"
+#include "export/text.h"
+#include "report/print.h"
 
 struct evt_table_style {
-    size_t width; /* names are shortened to fit; 0 keeps them whole */
-    guint top;    /* rows for each section; 0 shows all */
+    size_t width;
+    guint top;
 };
 
-void evt_report_table(FILE *out, const struct evt_summary *summary, struct evt_table_style style);
-void evt_report_csv(FILE *out, const struct evt_summary *summary, guint top);
-void evt_report_json(FILE *out, const struct evt_summary *summary, guint top);
+static inline void evt_report_table(FILE *out, const struct evt_summary *summary,
+                                    struct evt_table_style style)
+{
+    evt_print_summary(out, summary, style.width);
+}
 
-/* One line for each, after `prefix`. */
-void evt_report_warnings(FILE *out, const char *prefix, const GPtrArray *warnings);
+#define evt_report_warnings evt_put_lines
 
 #endif

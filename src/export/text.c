@@ -45,16 +45,68 @@ void evt_put_csv(FILE *out, const char *text)
     putc_unlocked('"', out);
 }
 
+char *evt_plain_text(const char *text)
+{
+    char *plain = g_utf8_make_valid(text, -1), *end = plain;
+
+    for (const char *at = plain, *next; *at; at = next) {
+        next = g_utf8_next_char(at);
+        if (g_unichar_iscntrl(g_utf8_get_char(at)))
+            *end++ = '?';
+        else
+            while (at < next)
+                *end++ = *at++;
+    }
+    *end = 0;
+    return plain;
+}
+
 void evt_put_plain(FILE *out, const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *plain = evt_plain_text(text);
 
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-        if (g_unichar_iscntrl(g_utf8_get_char(at)))
-            fputc('?', out);
-        else
-            fwrite(at, 1, (size_t)(g_utf8_next_char(at) - at), out);
+    fputs(plain, out);
+}
+
+void evt_put_lines(FILE *out, const char *prefix, const GPtrArray *lines)
+{
+    for (guint i = 0; i < lines->len; i++) {
+        fputs(prefix, out);
+        evt_put_plain(out, lines->pdata[i]);
+        fputc('\n', out);
     }
+}
+
+static size_t width_of(const char *character)
+{
+    gunichar code = g_utf8_get_char(character);
+
+    return g_unichar_iszerowidth(code) ? 0 : g_unichar_iswide(code) ? 2 : 1;
+}
+
+size_t evt_text_width(const char *text)
+{
+    size_t width = 0;
+
+    for (; *text; text = g_utf8_next_char(text))
+        width += width_of(text);
+    return width;
+}
+
+static bool fits(const char *text, size_t width)
+{
+    return evt_text_width(text) <= width;
+}
+
+char *evt_cut_text(const char *text, size_t width)
+{
+    const char *end = text;
+
+    if (fits(text, width))
+        return g_strdup(text);
+    for (size_t used = strlen(".."); (used += width_of(end)) <= width;)
+        end = g_utf8_next_char(end);
+    return g_strdup_printf("%.*s..", (int)(end - text), text);
 }
 
 static void drop_parameters(GString *name)
@@ -108,11 +160,6 @@ static void drop_namespaces(GString *name)
     g_string_truncate(name, length);
 }
 
-static bool fits(const char *text, size_t width)
-{
-    return (size_t)g_utf8_strlen(text, -1) <= width;
-}
-
 char *evt_shorten_name(const char *name, size_t width)
 {
     if (fits(name, width))
@@ -130,10 +177,9 @@ char *evt_shorten_name(const char *name, size_t width)
         g_string_free(text, TRUE);
         text = shorter;
     }
-    if (!fits(text->str, width)) {
-        const char *end = g_utf8_offset_to_pointer(text->str, (glong)width - 2);
 
-        g_string_append(g_string_truncate(text, (size_t)(end - text->str)), "..");
-    }
-    return g_string_free(text, FALSE);
+    char *brief = evt_cut_text(text->str, width);
+
+    g_string_free(text, TRUE);
+    return brief;
 }

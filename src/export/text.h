@@ -19,7 +19,19 @@ void evt_put_csv(FILE *out, const char *text);
 /* For a terminal: control characters become '?'. */
 void evt_put_plain(FILE *out, const char *text);
 
-/* A C++ name in at most `width` characters: without its parameters, then with ever less of its
+/* The same, to g_free(). */
+char *evt_plain_text(const char *text);
+
+/* Each of the strings in `lines` plainly, after `prefix`. */
+void evt_put_lines(FILE *out, const char *prefix, const GPtrArray *lines);
+
+/* These three take valid UTF-8, and count a terminal's columns. */
+size_t evt_text_width(const char *text);
+
+/* It ends with ".." if it was wider. Free it with g_free(). */
+char *evt_cut_text(const char *text, size_t width);
+
+/* A C++ name in at most `width` columns: without its parameters, then with ever less of its
  * template arguments, then cut. Free it with g_free(). */
 char *evt_shorten_name(const char *name, size_t width);
 

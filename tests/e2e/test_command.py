@@ -142,7 +142,7 @@ class BadInput(Case):
             (("record", "--exit-timeout", "nan", "true"), "seconds"),
             (("record", "--run", "../x", "true"), "letters"),
             (("report",), ".evt"),
-            (("report", "--format", "xml", "x"), "table, csv or json"),
+            (("report", "--format", "xml", "x"), "table, csv, json or html"),
             (("export", "x"), "-o"),
             (("export", "-o", "x.bin", "x"), "--format"),
             (("env", "python3"), "evtrace record"),

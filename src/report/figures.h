@@ -1,0 +1,15 @@
+/* The pictures of the HTML page, as inline SVG. Their size does not grow with the trace. */
+#ifndef EVT_REPORT_FIGURES_H
+#define EVT_REPORT_FIGURES_H
+
+#include "report/curve.h"
+#include "report/view.h"
+
+/* Bytes over time. `capacity` may be NAN. */
+void evt_draw_curve(GString *page, const char *title, const struct evt_curve *curve,
+                    int64_t from_ns, int64_t to_ns, double capacity);
+
+/* Views that only draw: where the GPU's time went with each stream's activity, and the steps. */
+extern const struct evt_view evt_overview_figure, evt_steps_figure;
+
+#endif

@@ -1,0 +1,104 @@
+#include "report/view.h"
+
+const struct evt_view *const evt_views[] = {
+    &evt_summary_view,       &evt_kernel_view, &evt_copy_view,
+    &evt_api_view,           &evt_range_view,  &evt_operator_view,
+    &evt_operator_type_view, &evt_step_view,   &evt_stream_view,
+    &evt_gap_view,           &evt_comm_view,   &evt_rank_view,
+    &evt_memory_view,        &evt_graph_view,  NULL,
+};
+
+struct run {
+    const struct evt_view *const *views;
+    void **states;
+};
+
+static void visit_all(const struct evt_visit *visit, void *pointer)
+{
+    const struct run *run = pointer;
+
+    for (size_t i = 0; run->views[i]; i++)
+        if (run->views[i]->visit)
+            run->views[i]->visit(visit, run->states[i]);
+}
+
+static void copy_lines(GPtrArray *to, const GPtrArray *from)
+{
+    for (guint i = 0; i < from->len; i++)
+        g_ptr_array_add(to, g_strdup(from->pdata[i]));
+}
+
+static void drop_report(void *report)
+{
+    evt_report_free(report);
+}
+
+/* One report that suits the layout is enough. */
+static char *check_all(const GPtrArray *reports)
+{
+    for (guint i = 0; i < reports->len; i++) {
+        g_autofree char *complaint = evt_report_check(reports->pdata[i]);
+
+        if (!complaint)
+            return NULL;
+    }
+    return evt_report_check(reports->pdata[0]);
+}
+
+/* Views free their state only by ending, so a refused run passes over a recording without traces.
+ */
+GPtrArray *evt_run_views(const struct evt_view *const *views, struct evt_query *query,
+                         const struct evt_layout *layout, char **complaint)
+{
+    g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func(drop_report);
+    g_autoptr(GPtrArray) states = g_ptr_array_new();
+    struct evt_recording *nothing = evt_recording_new(NULL);
+    bool needs_steps = query->filter.first_step;
+
+    for (guint i = 0; views[i]; i++) {
+        g_ptr_array_add(reports, evt_report_new(views[i]->name, views[i]->title, layout));
+        g_ptr_array_add(states, views[i]->begin(reports->pdata[i], query));
+        needs_steps |= views[i]->needs_steps;
+    }
+    *complaint = check_all(reports);
+    if (needs_steps && !*complaint)
+        evt_query_infer_steps(query);
+
+    struct evt_summary *summary =
+        *complaint ? evt_summary_new(nothing, false)
+                   : evt_summary_scan(query, visit_all, &(struct run){views, states->pdata});
+    struct evt_report *first = reports->pdata[0];
+
+    copy_lines(first->findings, summary->findings);
+    copy_lines(first->warnings, summary->warnings);
+    for (guint i = 0; views[i]; i++) {
+        evt_report_fact(reports->pdata[i], "estimated", EVT_TRUTH,
+                        NUMBER(evt_tally_flagged(&summary->tally, EVT_FLAG_SKIPPED) > 0));
+        views[i]->end(states->pdata[i], reports->pdata[i], summary);
+        evt_report_finish(reports->pdata[i]);
+    }
+    evt_summary_free(summary);
+    evt_recording_free(nothing);
+    return *complaint ? NULL : g_steal_pointer(&reports);
+}
+
+struct evt_report *evt_summary_report(const struct evt_summary *summary,
+                                      const struct evt_layout *layout)
+{
+    const struct evt_view *view = &evt_summary_view;
+    struct evt_report *report = evt_report_new(view->name, view->title, layout);
+
+    copy_lines(report->findings, summary->findings);
+    copy_lines(report->warnings, summary->warnings);
+    view->end(view->begin(report, NULL), report, summary);
+    evt_report_finish(report);
+    return report;
+}
+
+void evt_view_lacks(struct evt_report *report, const struct evt_summary *summary, const char *cure)
+{
+    report->missing = g_strconcat(evt_filter_is_set(&summary->filter)
+                                      ? "nothing for this view passes the filters; or else "
+                                      : "",
+                                  cure, NULL);
+}

@@ -1,0 +1,261 @@
+/* CUDA graphs: what they hold, what they hide, and how often they are built. */
+#include <inttypes.h>
+
+#include "base/demangle.h"
+#include "export/text.h"
+#include "report/wording.h"
+
+enum {
+    NAME_WIDTH = 28 /* in a sentence */
+};
+
+#define LARGE_SHARE 0.1
+
+enum {
+    GRAPHS,
+    CONTENTS,
+    BUILDS,
+    TABLE_COUNT
+};
+
+static const struct evt_column graph_columns[] = {
+    PROCESS_COLUMNS,
+    {"graph", "graph", EVT_INDEX, EVT_ALWAYS, NULL},
+    {"launches", "launches", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"opened", "by node", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL},
+    {"hidden_ns", "hidden", EVT_TIME, EVT_ALWAYS, NULL},
+    {"kernels", "kernels", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"copies", "copies", EVT_COUNT, EVT_IF_NONZERO, NULL},
+    {"memsets", "memsets", EVT_COUNT, EVT_IF_NONZERO, NULL},
+    {"others", "others", EVT_COUNT, EVT_IF_NONZERO, NULL},
+    {"reason", "timed whole, because", EVT_NAME, EVT_ALWAYS, NULL},
+    {0},
+};
+
+static const struct evt_column content_columns[] = {
+    PROCESS_COLUMNS,
+    {"graph", "graph", EVT_INDEX, EVT_ALWAYS, NULL},
+    {"nodes", "nodes", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"name", "kernel", EVT_NAME, EVT_ALWAYS, NULL},
+    {0},
+};
+
+static const struct evt_column build_columns[] = {
+    {"action", "action", EVT_TEXT, EVT_ALWAYS, NULL},
+    {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"failed", "failed", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"host_ns", "host time", EVT_TIME, EVT_ALWAYS, NULL},
+    {"repeated", "all through the run", EVT_TRUTH, EVT_ALWAYS, NULL},
+    {0},
+};
+
+static const struct evt_table_kind kinds[TABLE_COUNT] = {
+    {"graphs", NULL, graph_columns, "total_ns", EVT_FOR_ALL, 0},
+    {"contents", "what they hold", content_columns, NULL, EVT_FOR_ALL, 0},
+    {"builds", "how they were built", build_columns, NULL, EVT_FOR_ALL, 0},
+};
+
+static const char *const actions[EVT_BUILD_COUNT] = {"capture", "instantiate", "update"};
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct evt_graph_part *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->graph != b->graph)
+        return a->graph < b->graph ? -1 : 1;
+    return (a->count < b->count) - (a->count > b->count);
+}
+
+/* By graph, the commonest kernel first. */
+static GPtrArray *parts_of(const struct evt_trace *trace)
+{
+    GPtrArray *parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
+
+    g_ptr_array_sort(parts, compare_parts);
+    return parts;
+}
+
+static char *name_of(const struct evt_trace *trace, const struct evt_graph_part *part, bool mangled)
+{
+    const struct evt_kernel_info *kernel = evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
+    g_autofree char *name = !kernel   ? g_strdup("(unnamed kernel)")
+                            : mangled ? g_strdup(kernel->name)
+                                      : evt_demangle(kernel->name);
+
+    return g_utf8_make_valid(name, -1);
+}
+
+static void append_count(GString *text, size_t start, double count, const char *one,
+                         const char *many)
+{
+    if (count > 0)
+        g_string_append_printf(text, "%s%s", text->len > start ? ", " : "",
+                               evt_counted(count, one, many).text);
+}
+
+void evt_append_graph_contents(GString *text, const struct evt_graph_use *use, bool mangled,
+                               guint most)
+{
+    g_autoptr(GPtrArray) parts = parts_of(use->trace);
+    size_t start = text->len;
+    double named = 0;
+
+    for (guint i = 0; i < parts->len && most; i++) {
+        const struct evt_graph_part *part = parts->pdata[i];
+
+        if (part->graph != use->id)
+            continue;
+
+        g_autofree char *name = name_of(use->trace, part, mangled);
+        g_autofree char *brief = evt_shorten_name(name, NAME_WIDTH);
+
+        g_string_append_printf(text, "%s%" PRId64 " x %s", text->len > start ? ", " : "",
+                               part->count, brief);
+        named += (double)part->count;
+        most--;
+    }
+    if (!use->info)
+        return;
+    append_count(text, start, (double)use->info->kernels - named, "other kernel", "other kernels");
+    append_count(text, start, (double)use->info->copies, "copy", "copies");
+    append_count(text, start, (double)use->info->memsets, "memset", "memsets");
+    append_count(text, start, (double)use->info->others, "other node", "other nodes");
+}
+
+static void say_hidden(struct evt_report *report, const struct evt_summary *summary)
+{
+    const GPtrArray *uses = summary->graphs->uses;
+    const struct evt_graph_use *largest = NULL;
+    double hidden = 0;
+
+    for (guint i = 0; i < uses->len; i++) {
+        const struct evt_graph_use *use = uses->pdata[i];
+
+        hidden += evt_graph_hidden_ns(use);
+        if (!largest || evt_graph_hidden_ns(use) > evt_graph_hidden_ns(largest))
+            largest = use;
+    }
+
+    double share = hidden > 0 ? MIN(hidden / summary->total_ns, 1) : 0;
+
+    evt_report_fact(report, "hidden_in_graphs", EVT_SHARE, NUMBER(share));
+    if (!largest || share < LARGE_SHARE)
+        return;
+    if (largest->info && *largest->info->reason)
+        evt_report_say(report,
+                       "Graphs hide %s of the GPU time; --graph-nodes cannot open graph %u: %s",
+                       evt_percent(share).text, largest->id, largest->info->reason);
+    else if (largest->opened)
+        evt_report_say(report,
+                       "Graphs hide %s of the GPU time: their kernels count only the replays that "
+                       "were timed node by node. 'record --graph-nodes all' times every one.",
+                       evt_percent(share).text);
+    else
+        evt_report_say(report,
+                       "Graphs hide %s of the GPU time; 'record --graph-nodes all', or 'sample', "
+                       "times their kernels.",
+                       evt_percent(share).text);
+}
+
+void evt_say_graphs(struct evt_report *report, const struct evt_summary *summary)
+{
+    static const char *const verbs[EVT_BUILD_COUNT] = {"captured", "instantiated", "updated"};
+    const struct evt_graphs *graphs = summary->graphs;
+    g_autoptr(GString) text = g_string_new(NULL);
+    double host_ns = 0;
+
+    say_hidden(report, summary);
+    for (int i = 0; i < EVT_BUILD_COUNT; i++) {
+        const struct evt_builds *builds = &graphs->builds[i];
+
+        if (!builds->repeated)
+            continue;
+        g_string_append_printf(text, "%s%s %" PRId64 " times", text->len ? ", " : "", verbs[i],
+                               builds->count);
+        if (builds->failed)
+            g_string_append_printf(text, " (%" PRId64 " failed)", builds->failed);
+        host_ns += builds->host_ns;
+    }
+    evt_report_fact(report, "graphs_rebuilt", EVT_TRUTH, NUMBER(text->len > 0));
+    if (text->len)
+        evt_report_say(report,
+                       "Graphs are rebuilt again and again: %s for %s, in %s of host time. Keep "
+                       "one for each shape.",
+                       text->str, evt_counted((double)graphs->launches, "launch", "launches").text,
+                       evt_duration(host_ns).text);
+}
+
+static void *begin(struct evt_report *report, G_GNUC_UNUSED const struct evt_query *query)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        evt_report_add_table(report, &kinds[i]);
+    return NULL;
+}
+
+static void add_graph(struct evt_table *table, const struct evt_graph_use *use)
+{
+    const struct evt_graph_info *info = use->info;
+    double hidden = evt_graph_hidden_ns(use);
+    bool known = use->timed || !use->whole;
+
+    EVT_ADD_ROW(table, PROCESS_CELLS(use->trace), NUMBER(use->id), NUMBER(use->whole + use->opened),
+                NUMBER(use->opened), NUMBER_IF(known, hidden + use->nodes_ns),
+                NUMBER_IF(known, hidden), NUMBER_IF(info, info->kernels),
+                NUMBER_IF(info, info->copies), NUMBER_IF(info, info->memsets),
+                NUMBER_IF(info, info->others), TEXT(info ? info->reason : NULL));
+}
+
+static void add_contents(struct evt_table *table, const struct evt_summary *summary,
+                         const struct evt_trace *trace)
+{
+    g_autoptr(GPtrArray) parts = parts_of(trace);
+    g_autoptr(GHashTable) launched = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < summary->graphs->uses->len; i++) {
+        const struct evt_graph_use *use = summary->graphs->uses->pdata[i];
+
+        if (use->trace == trace)
+            g_hash_table_add(launched, GUINT_TO_POINTER(use->id));
+    }
+    for (guint i = 0; i < parts->len; i++) {
+        const struct evt_graph_part *part = parts->pdata[i];
+
+        if (!g_hash_table_contains(launched, GSIZE_TO_POINTER(part->graph)))
+            continue;
+
+        g_autofree char *name = name_of(trace, part, summary->mangled);
+
+        EVT_ADD_ROW(table, PROCESS_CELLS(trace), NUMBER(part->graph), NUMBER(part->count),
+                    TEXT(name));
+    }
+}
+
+static void end(G_GNUC_UNUSED void *state, struct evt_report *report,
+                const struct evt_summary *summary)
+{
+    const struct evt_graphs *graphs = summary->graphs;
+    struct evt_table **tables = (struct evt_table **)report->tables->pdata;
+
+    for (guint i = 0; i < graphs->uses->len; i++)
+        add_graph(tables[GRAPHS], graphs->uses->pdata[i]);
+    for (guint i = 0; i < summary->recording->traces->len; i++)
+        add_contents(tables[CONTENTS], summary, summary->recording->traces->pdata[i]);
+    for (int i = 0; i < EVT_BUILD_COUNT; i++) {
+        const struct evt_builds *builds = &graphs->builds[i];
+
+        if (builds->count)
+            EVT_ADD_ROW(tables[BUILDS], TEXT(actions[i]), NUMBER(builds->count),
+                        NUMBER(builds->failed), NUMBER(builds->host_ns), NUMBER(builds->repeated));
+    }
+    if (graphs->launches)
+        evt_report_say(report, "%s of %s",
+                       evt_counted((double)graphs->launches, "launch", "launches").text,
+                       evt_counted(graphs->uses->len, "graph", "graphs").text);
+    else
+        evt_view_lacks(report, summary,
+                       "no CUDA graph was launched, or 'record --kinds' left graphs out");
+    evt_say_graphs(report, summary);
+}
+
+const struct evt_view evt_graph_view = {"graph", "Graphs", false, begin, NULL, end};

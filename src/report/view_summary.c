@@ -1,0 +1,170 @@
+/* The default report: one screen. */
+#include "report/wording.h"
+
+enum {
+    KERNELS_SHOWN = 8,
+    OTHERS_SHOWN = 4,
+    GRAPHS_SHOWN = 2,
+    GRAPH_KERNELS_SHOWN = 3,
+};
+
+#define COLUMNS(name_title)                                                        \
+    (const struct evt_column[])                                                    \
+    {                                                                              \
+        {"share", "share", EVT_SHARE, EVT_ALWAYS, NULL},                           \
+            {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},                       \
+            {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL}, ERROR_COLUMN(NULL), \
+            {"mean_ns", "mean", EVT_MEAN_TIME, EVT_ALWAYS, NULL},                  \
+            {"median_ns", "median", EVT_MEAN_TIME, EVT_IF_ROOM, NULL},             \
+            {"min_ns", "min", EVT_TIME, EVT_IF_ROOM, NULL},                        \
+            {"max_ns", "max", EVT_TIME, EVT_IF_ROOM, NULL},                        \
+            {"bytes", "bytes", EVT_BYTES, EVT_ALWAYS, NULL},                       \
+            {"gb_per_s", "GB/s", EVT_RATIO, EVT_ALWAYS, NULL},                     \
+            {"name", name_title, EVT_NAME, EVT_ALWAYS, NULL}, {0},                 \
+    }
+
+enum {
+    OPERATIONS,
+    TIME,
+    KERNELS,
+    COPIES,
+    OTHERS,
+    TABLE_COUNT
+};
+
+static const struct evt_column operation_columns[] = {
+    {"kind", "kind", EVT_TEXT, EVT_ALWAYS, NULL},
+    {"name", "name", EVT_NAME, EVT_ALWAYS, NULL},
+    {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},
+    {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL},
+    {"share", "share", EVT_SHARE, EVT_ALWAYS, NULL},
+    {"mean_ns", "mean", EVT_MEAN_TIME, EVT_ALWAYS, NULL},
+    {"median_ns", "median", EVT_MEAN_TIME, EVT_IF_ROOM, NULL},
+    {"min_ns", "min", EVT_TIME, EVT_IF_ROOM, NULL},
+    {"max_ns", "max", EVT_TIME, EVT_IF_ROOM, NULL},
+    {"bytes", "bytes", EVT_BYTES, EVT_IF_ROOM, NULL},
+    {"gb_per_s", "GB/s", EVT_RATIO, EVT_IF_ROOM, NULL},
+    ERROR_COLUMN(NULL),
+    {"timed", NULL, EVT_COUNT, EVT_ALWAYS, NULL},
+    {"upper_bounds", NULL, EVT_COUNT, EVT_ALWAYS, NULL},
+    {0},
+};
+
+static const struct evt_column time_columns[] = {
+    {"part", "part", EVT_TEXT, EVT_ALWAYS, NULL},
+    {"whole_ns", "whole run", EVT_TIME, EVT_ALWAYS, NULL},
+    {"steady_ns", "past start-up", EVT_TIME, EVT_ALWAYS, NULL},
+    {0},
+};
+
+static const struct evt_table_kind kinds[TABLE_COUNT] = {
+    {"operations", NULL, operation_columns, "total_ns", EVT_FOR_PROGRAMS, 0},
+    {"time", NULL, time_columns, NULL, EVT_FOR_PLOTS, 0},
+    {"kernels", NULL, COLUMNS("kernel"), "total_ns", EVT_FOR_PEOPLE, KERNELS_SHOWN},
+    {"copies", NULL, COLUMNS("copy or memset"), "total_ns", EVT_FOR_PEOPLE, OTHERS_SHOWN},
+    {"others", NULL, COLUMNS("other work"), "total_ns", EVT_FOR_PEOPLE, OTHERS_SHOWN},
+};
+
+static void *begin(struct evt_report *report, G_GNUC_UNUSED const struct evt_query *query)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        evt_report_add_table(report, &kinds[i]);
+    return NULL;
+}
+
+static void add_group(struct evt_report *report, const struct evt_group *group, double total_ns)
+{
+    const struct evt_stats *stats = &group->stats;
+    int section = group->kind == EVT_KIND_KERNEL ? KERNELS : group->bytes > 0 ? COPIES : OTHERS;
+    union evt_cell share = NUMBER_IF(stats->timed, stats->total / total_ns);
+    union evt_cell bytes = NUMBER_IF(group->bytes > 0, group->bytes);
+    union evt_cell rate = NUMBER_IF(group->bytes > 0, group->timed_bytes / group->timed_ns);
+
+    EVT_ADD_ROW(report->tables->pdata[OPERATIONS], TEXT(evt_kind_name(group->kind)),
+                TEXT(group->name), NUMBER(stats->count), TIMED(stats, total), share,
+                TIMED(stats, mean), TIMED(stats, median), TIMED(stats, min), TIMED(stats, max),
+                bytes, rate, TIMED(stats, total_error), NUMBER(stats->timed),
+                NUMBER(group->upper_bounds));
+    EVT_ADD_ROW(report->tables->pdata[section], share, NUMBER(stats->count), TIMED(stats, total),
+                TIMED(stats, total_error), TIMED(stats, mean), TIMED(stats, median),
+                TIMED(stats, min), TIMED(stats, max), bytes, rate, TEXT(group->name));
+}
+
+static void say_totals(struct evt_report *report, const struct evt_summary *summary)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    g_string_printf(
+        text, "%s in %s",
+        evt_counted((double)summary->operations, "GPU operation", "GPU operations").text,
+        evt_counted(summary->recording->traces->len, "process", "processes").text);
+    if (evt_tally_flagged(&summary->tally, EVT_FLAG_SKIPPED))
+        g_string_append_printf(text, ", an estimated %s +/- %s of GPU time",
+                               evt_duration(summary->total_ns).text,
+                               evt_duration(summary->total_error_ns).text);
+    else if (summary->operations)
+        g_string_append_printf(text, ", %s of GPU time", evt_duration(summary->total_ns).text);
+    evt_report_say(report, "%s", text->str);
+    evt_report_fact(report, "operations", EVT_COUNT, NUMBER(summary->operations));
+    evt_report_fact(report, "total_ns", EVT_TIME, NUMBER(summary->total_ns));
+    evt_report_fact(report, "total_error_ns", EVT_TIME, NUMBER(summary->total_error_ns));
+}
+
+/* One line for each way in which the processes were hooked. */
+static void say_hooks(struct evt_report *report, const struct evt_recording *recording)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = 0; i < recording->traces->len; i++) {
+        const struct evt_process_info *process =
+            &((struct evt_trace *)recording->traces->pdata[i])->process;
+        char *line = g_strdup_printf("hook: %s (%s)", process->hook, process->hook_reason);
+
+        if (g_hash_table_add(said, line) && *process->hook)
+            evt_report_say(report, "%s", line);
+    }
+}
+
+static void say_contents(struct evt_report *report, const struct evt_summary *summary)
+{
+    const GPtrArray *uses = summary->graphs->uses;
+
+    for (guint i = 0; i < MIN(uses->len, GRAPHS_SHOWN); i++) {
+        const struct evt_graph_use *use = uses->pdata[i];
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        evt_append_graph_contents(text, use, summary->mangled, GRAPH_KERNELS_SHOWN);
+        if (text->len)
+            evt_report_say(
+                report, "graph %u (%s) holds %s", use->id,
+                evt_counted((double)(use->whole + use->opened), "launch", "launches").text,
+                text->str);
+    }
+    if (uses->len > GRAPHS_SHOWN)
+        evt_report_say(report, "--by graph lists all %u graphs.", uses->len);
+}
+
+static void end(G_GNUC_UNUSED void *state, struct evt_report *report,
+                const struct evt_summary *summary)
+{
+    for (guint i = 0; i < summary->groups->len; i++)
+        add_group(report, summary->groups->pdata[i], summary->total_ns);
+    for (int i = 0; i < EVT_PART_COUNT; i++)
+        EVT_ADD_ROW(report->tables->pdata[TIME], TEXT(evt_part_names[i].key),
+                    NUMBER(summary->whole.time.parts[i]), NUMBER(summary->steady.time.parts[i]));
+    say_totals(report, summary);
+    say_hooks(report, summary->recording);
+    evt_say_verdict(report, summary);
+    evt_say_straggler(report, summary);
+    say_contents(report, summary);
+    evt_say_graphs(report, summary);
+    if (summary->tally.kinds[EVT_KIND_ALLOC])
+        evt_report_say(
+            report, "%s: see --by memory.",
+            evt_counted((double)summary->tally.kinds[EVT_KIND_ALLOC], "allocation", "allocations")
+                .text);
+    if (!summary->operations)
+        evt_view_lacks(report, summary, NO_GPU_WORK);
+}
+
+const struct evt_view evt_summary_view = {"summary", "Summary", false, begin, NULL, end};

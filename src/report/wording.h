@@ -1,0 +1,28 @@
+/* The sentences that several reports share. */
+#ifndef EVT_REPORT_WORDING_H
+#define EVT_REPORT_WORDING_H
+
+#include "report/view.h"
+
+struct evt_part_name {
+    const char *key; /* for programs */
+    const char *words;
+};
+
+extern const struct evt_part_name evt_part_names[EVT_PART_COUNT];
+
+/* How busy the GPU was, and what bounds the run. */
+void evt_say_verdict(struct evt_report *report, const struct evt_summary *summary);
+
+/* How much time graphs hide, and which are rebuilt. */
+void evt_say_graphs(struct evt_report *report, const struct evt_summary *summary);
+
+/* "3 x gemm, 1 x relu, 1 copy": its `most` commonest kernels, and the rest. */
+void evt_append_graph_contents(GString *text, const struct evt_graph_use *use, bool mangled,
+                               guint most);
+
+/* Which process the others wait for, if one stands out; returns it, or NULL. */
+const struct evt_trace *evt_say_straggler(struct evt_report *report,
+                                          const struct evt_summary *summary);
+
+#endif

@@ -1,0 +1,136 @@
+/* evtrace diff */
+#include "report/diff.h"
+
+#include "analysis/summary.h"
+#include "output.h"
+#include "reading.h"
+
+enum {
+    EXIT_OVER_LIMIT = 3
+};
+
+struct diff {
+    struct reading reading;
+    struct evt_recording *recordings[2];
+    char *runs[2];
+    double limit;
+    gboolean all;
+};
+
+static bool parse_limit(const char *text, double *limit)
+{
+    char *end = NULL;
+
+    *limit = text ? g_ascii_strtod(text, &end) / 100 : NAN;
+    if (!text ||
+        (end > text && (!*end || g_str_equal(end, "%")) && *limit >= 0 && isfinite(*limit)))
+        return true;
+    return !complain(EXIT_USAGE, "--fail-over cannot be '%s'; give a percentage, such as 5", text);
+}
+
+static struct evt_comparison *compare(const struct diff *diff)
+{
+    struct evt_query queries[2] = {diff->reading.query, diff->reading.query};
+
+    for (int i = 0; i < 2; i++) {
+        queries[i].recording = diff->recordings[i];
+        if (queries[i].filter.first_step)
+            evt_query_infer_steps(&queries[i]);
+    }
+
+    struct evt_comparison *comparison = evt_compare(&queries[0], &queries[1]);
+
+    evt_query_clear(&queries[0]);
+    evt_query_clear(&queries[1]);
+    return comparison;
+}
+
+/* A run that died early, or measured nothing, would pass for a fast one. */
+static int judge(const struct evt_comparison *comparison, bool over_limit)
+{
+    if (over_limit)
+        return complain(EXIT_OVER_LIMIT, "GPU time grew by more than --fail-over allows");
+    for (int i = 0; i < 2; i++) {
+        const struct evt_summary *summary = comparison->summaries[i];
+
+        if (summary->total_ns <= 0 || !summary->complete)
+            return complain(EXIT_FAILED, "--fail-over cannot judge: the %s run %s",
+                            i ? "new" : "old",
+                            summary->complete ? "has no GPU time to compare"
+                                              : "is incomplete; see 'evtrace info'");
+    }
+    return EXIT_DONE;
+}
+
+static int write_diff(const struct diff *diff, struct evt_report *report)
+{
+    g_autofree char *complaint = evt_report_check(report);
+    g_autoptr(GPtrArray) reports = g_ptr_array_new();
+    struct output output;
+
+    if (complaint)
+        return complain(EXIT_USAGE, "%s", complaint);
+    if (!output_open(&output, diff->reading.given.path))
+        return EXIT_FAILED;
+
+    struct evt_comparison *comparison = compare(diff);
+    bool over_limit = evt_diff_report_fill(report, comparison, diff->limit, diff->all);
+
+    g_ptr_array_add(reports, report);
+    reading_print(&diff->reading, output.file, reports, NULL);
+
+    int status = !output_close(&output) ? EXIT_FAILED
+                 : isnan(diff->limit)   ? EXIT_DONE
+                                        : judge(comparison, over_limit);
+
+    evt_comparison_free(comparison);
+    return status;
+}
+
+static int open_and_write(struct diff *diff, char **paths)
+{
+    int status = EXIT_FAILED;
+
+    if (g_strv_length(paths) != 2)
+        return complain(EXIT_USAGE, "name two traces or folders: the old run, then the new one");
+    for (int i = 0; i < 2; i++) {
+        diff->recordings[i] = open_recording((char *[]){paths[i], NULL}, diff->runs[i], &status);
+        if (!diff->recordings[i])
+            return status;
+    }
+
+    struct evt_report *report = evt_diff_report_new(&diff->reading.layout);
+
+    status = write_diff(diff, report);
+    evt_report_free(report);
+    return status;
+}
+
+int run_diff(char ***argv)
+{
+    g_autofree char *limit = NULL;
+    struct diff diff = {0};
+    const GOptionEntry entries[] = {
+        {"fail-over", 0, 0, G_OPTION_ARG_FILENAME, &limit,
+         "Exit with 3 if GPU time grew by more than this", "PERCENT"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &diff.all, "Also list what did not change", NULL},
+        {"old-run", 0, 0, G_OPTION_ARG_FILENAME, &diff.runs[0],
+         "The run to read from OLD (default: the newest)", "NAME"},
+        {"new-run", 0, 0, G_OPTION_ARG_FILENAME, &diff.runs[1], "The same for NEW", "NAME"},
+        {0},
+    };
+    int status = EXIT_USAGE;
+
+    if (reading_parse(&diff.reading, argv, "OLD NEW",
+                      "Lists the kernels, copies and ranges that got slower or faster, appeared or "
+                      "went,\nbeyond the noise between two runs.",
+                      entries) &&
+        parse_limit(limit, &diff.limit))
+        status = open_and_write(&diff, *argv + 1);
+    for (int i = 0; i < 2; i++) {
+        g_clear_pointer(&diff.recordings[i], evt_recording_free);
+        g_free(diff.runs[i]);
+    }
+    reading_clear(&diff.reading);
+    return status;
+}

@@ -1,0 +1,220 @@
+#include "reading.h"
+
+#include "export/text.h"
+#include "progress.h"
+#include "report/page.h"
+#include "report/print.h"
+
+enum {
+    TABLE_ROWS = 20
+};
+
+static bool parse_format(struct reading *reading)
+{
+    static const char *const names[] = {"table", "csv", "json", "html"};
+    const char *name = reading->given.format, *path = reading->given.path;
+    const char *extension = path ? strrchr(path, '.') : NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (name ? g_str_equal(name, names[i])
+                 : extension && g_str_equal(extension + 1, names[i])) {
+            reading->format = (enum format)i;
+            return true;
+        }
+    }
+    return !name ||
+           !complain(EXIT_USAGE, "--format cannot be '%s'; give table, csv, json or html", name);
+}
+
+static bool parse_count(const char *text, guint64 least, guint64 *count)
+{
+    return g_ascii_string_to_unsigned(text, 10, least, INT32_MAX, count, NULL);
+}
+
+static bool parse_layout(struct reading *reading)
+{
+    enum format format = reading->format;
+    guint64 top = 0;
+
+    if (reading->given.top && !parse_count(reading->given.top, 0, &top))
+        return !complain(EXIT_USAGE, "--top cannot be '%s'; give a number of rows, or 0 for all",
+                         reading->given.top);
+    reading->layout = (struct evt_layout){
+        .for_people = format == FORMAT_TABLE || format == FORMAT_HTML,
+        .draws = format == FORMAT_HTML,
+        .one_table = format == FORMAT_CSV,
+        .top = reading->given.top ? (int)top : -1,
+        .default_top = format == FORMAT_TABLE  ? TABLE_ROWS
+                       : format == FORMAT_HTML ? EVT_PAGE_ROWS
+                                               : 0,
+        .sort = reading->given.sort,
+        .reverse = reading->given.reverse,
+        .table = reading->given.table,
+    };
+    return true;
+}
+
+static bool parse_time(const char *flag, const char *text, int64_t *ns)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
+    char *unit;
+
+    if (!text)
+        return true;
+
+    double value = g_ascii_strtod(text, &unit);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(units) && unit > text; i++) {
+        if (g_str_equal(unit + strspn(unit, " "), units[i].name) && value >= 0 &&
+            value * units[i].ns < 1e18) {
+            *ns = llround(value * units[i].ns);
+            return true;
+        }
+    }
+    return !complain(EXIT_USAGE,
+                     "%s cannot be '%s'; give a time since the start, such as 1.5s or "
+                     "200ms",
+                     flag, text);
+}
+
+static bool parse_steps(const char *text, struct evt_filter *filter)
+{
+    if (!text)
+        return true;
+
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    guint64 first = 0, last = 0;
+
+    if (!ends[0] || !parse_count(ends[0], 1, &first) ||
+        (ends[1] && *ends[1] && !parse_count(ends[1], first, &last)))
+        return !complain(EXIT_USAGE, "--steps cannot be '%s'; give N, N-M or N-, counting from 1",
+                         text);
+    filter->first_step = (uint32_t)first;
+    filter->last_step = (uint32_t)(ends[1] ? last : first);
+    return true;
+}
+
+static bool parse_filter(struct reading *reading)
+{
+    struct evt_filter *filter = &reading->query.filter;
+    const char *device = reading->given.device;
+    guint64 ordinal = 0;
+
+    if (!parse_time("--from", reading->given.from, &filter->from_ns) ||
+        !parse_time("--to", reading->given.to, &filter->to_ns) ||
+        !parse_steps(reading->given.steps, filter))
+        return false;
+    if (reading->given.to && filter->to_ns <= filter->from_ns)
+        return !complain(EXIT_USAGE, "--to must be later than %s",
+                         reading->given.from ? "--from" : "the start");
+    if (device && !parse_count(device, 0, &ordinal))
+        return !complain(EXIT_USAGE, "--device cannot be '%s'; give a GPU's number", device);
+    filter->one_device = device != NULL;
+    filter->device = (int64_t)ordinal;
+    filter->range = reading->given.range;
+    return true;
+}
+
+static bool parse_pattern(const char *flag, const char *text, regex_t *room,
+                          const regex_t **pattern)
+{
+    if (!text)
+        return true;
+    if (!*text || regcomp(room, text, REG_EXTENDED | REG_NOSUB) != 0)
+        return !complain(EXIT_USAGE, "%s cannot be '%s'; give a regular expression", flag, text);
+    *pattern = room;
+    return true;
+}
+
+#define TEXT_OPTION(name, member, value, help)                                 \
+    {                                                                          \
+        name, 0, 0, G_OPTION_ARG_FILENAME, &reading->given.member, help, value \
+    }
+#define SWITCH_OPTION(name, member, help)                                 \
+    {                                                                     \
+        name, 0, 0, G_OPTION_ARG_NONE, &reading->given.member, help, NULL \
+    }
+
+bool reading_parse(struct reading *reading, char ***argv, const char *operands, const char *summary,
+                   const GOptionEntry *own)
+{
+    const GOptionEntry shared[] = {
+        TEXT_OPTION("format", format, "FORMAT",
+                    "table, csv, json or html (default: by FILE's extension)"),
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &reading->given.path, "Write to a file", "FILE"},
+        TEXT_OPTION("table", table, "NAME", "Give only this table; a CSV holds one"),
+        TEXT_OPTION("top", top, "N", "Give the first N rows of each table, or all for 0"),
+        TEXT_OPTION("sort", sort, "COLUMN", "Order the rows by this column"),
+        SWITCH_OPTION("reverse", reverse, "Turn the order around"),
+        TEXT_OPTION("from", from, "TIME", "Only what starts from then on, such as 1.5s or 200ms"),
+        TEXT_OPTION("to", to, "TIME", "Only what starts before then"),
+        TEXT_OPTION("steps", steps, "N[-M]", "Only these steps, counting from 1"),
+        TEXT_OPTION("device", device, "N", "Only this GPU of each process"),
+        TEXT_OPTION("range", range, "NAME", "Only what was launched in this range or operator"),
+        TEXT_OPTION("comm-kernels", communication, "REGEX",
+                    "Kernels that communicate, beside NCCL's"),
+        TEXT_OPTION("step-kernel", step_kernel, "REGEX", "The kernel with which a step begins"),
+        SWITCH_OPTION("full-names", full_names, "Do not shorten names or leave out columns"),
+        SWITCH_OPTION("mangled", mangled, "Do not demangle names"),
+        {0},
+    };
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof *own);
+    struct evt_query *query = &reading->query;
+
+    for (; own->long_name; own++)
+        g_array_append_vals(entries, own, 1);
+    g_array_append_vals(entries, shared, G_N_ELEMENTS(shared));
+    if (!parse_options(argv, operands, summary, (GOptionEntry *)entries->data, false))
+        return false;
+    query->mangled = reading->given.mangled;
+    query->input_range = reading->given.input_range;
+    query->progress = progress_advance;
+    return parse_format(reading) && parse_layout(reading) && parse_filter(reading) &&
+           parse_pattern("--comm-kernels", reading->given.communication, &reading->patterns[0],
+                         &query->communication) &&
+           parse_pattern("--step-kernel", reading->given.step_kernel, &reading->patterns[1],
+                         &query->step_kernel);
+}
+
+void reading_clear(struct reading *reading)
+{
+    char *texts[] = {
+        reading->given.format,      reading->given.path,          reading->given.top,
+        reading->given.sort,        reading->given.table,         reading->given.from,
+        reading->given.to,          reading->given.steps,         reading->given.device,
+        reading->given.range,       reading->given.communication, reading->given.step_kernel,
+        reading->given.input_range,
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    if (reading->query.communication)
+        regfree(&reading->patterns[0]);
+    if (reading->query.step_kernel)
+        regfree(&reading->patterns[1]);
+}
+
+void reading_print(const struct reading *reading, FILE *out, const GPtrArray *reports,
+                   const struct evt_recording *recording)
+{
+    const struct evt_report *report = reports->pdata[0];
+
+    progress_end();
+    if (reading->format == FORMAT_HTML) {
+        evt_print_page(out, reports, recording, reading->given.full_names);
+    } else if (reading->format == FORMAT_JSON) {
+        evt_print_json(out, report);
+    } else if (reading->format == FORMAT_CSV) {
+        evt_print_csv(out, report);
+        evt_put_lines(stderr, "evtrace: ", report->findings);
+        evt_put_lines(stderr, "evtrace: note: ", report->warnings);
+    } else {
+        evt_print_text(out, report, reading->given.full_names ? 0 : terminal_width(out));
+    }
+    fflush(out);
+    if (report->missing)
+        complain(EXIT_DONE, "%s", report->missing);
+}
