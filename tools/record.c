@@ -10,12 +10,9 @@
 #include "command.h"
 #include "export/report.h"
 #include "hooks/interface.h"
+#include "report/print.h"
 #include "roll.h"
 #include "setup.h"
-
-enum {
-    SUMMARY_ROWS = 12
-};
 
 /* Asked only afterwards: a launcher can run on a machine that has no GPU itself. */
 static int explain_no_trace(const char *command)
@@ -47,13 +44,13 @@ static void print_summary(const struct evt_recording *recording, const char *fol
         strpbrk(folder, " '\"$&;()*?\\") ? g_shell_quote(folder) : g_strdup(folder);
 
     fputs("\nevtrace: ", stderr);
-    evt_report_table(stderr, summary,
-                     (struct evt_table_style){terminal_width(stderr), SUMMARY_ROWS});
+    evt_print_summary(stderr, summary, terminal_width(stderr));
     if (summary->operations)
-        fprintf(stderr,
-                "\nall rows:  evtrace report %s\n"
-                "timeline:  evtrace export -o timeline.json %s   (open it in ui.perfetto.dev)\n",
-                quoted, quoted);
+        fprintf(
+            stderr,
+            "\nall rows:  evtrace report --top 0 %s   (--by step, gap, range, memory and more)\n"
+            "timeline:  evtrace export -o timeline.json %s   (open it in ui.perfetto.dev)\n",
+            quoted, quoted);
     evt_summary_free(summary);
 }
 
