@@ -46,14 +46,14 @@ void evt_completion_note_fault(struct evt_context *context, CUresult error)
     evt_context_unref(context);
 }
 
-struct wait {
+struct awaited {
     CUstream handle;
     CUresult result;
 };
 
 static bool is_over(void *pointer)
 {
-    struct wait *wait = pointer;
+    struct awaited *wait = pointer;
 
     wait->result = evt_cuda.stream_query(wait->handle);
     return wait->result != CUDA_ERROR_NOT_READY;
@@ -64,7 +64,7 @@ static CUresult await(CUstream handle)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     int64_t now = evt_now(), timeout = evt_settings.choices.hang_timeout_ns;
-    struct wait wait = {handle, CUDA_ERROR_NOT_READY};
+    struct awaited wait = {handle, CUDA_ERROR_NOT_READY};
 
     evt_cuda.capture_mode(&mode);
     while (!is_over(&wait) && evt_now() < now + EVT_MS)
