@@ -3,15 +3,23 @@
 #include <math.h>
 
 #include "analysis/lookup.h"
+#include "base/median.h"
 
 enum {
     FEWEST_STEPS = 3,
     FEWEST_BARE_WAITS = 5,
     LONGEST_NAME = 60,
+    STEPS_IN_FLIGHT = 64,
+    MOST_LAYERS = 128,
+    FEWEST_STACKS = 8,
+    PAUSES_KEPT = 16 * MOST_LAYERS,
+    MOST_PAUSES = 1 << 21, /* of all beats */
 };
 
 #define WIDEST_SPREAD 0.5 /* of the steps' lengths, relative to their mean */
 #define MOSTLY 0.8
+#define LONGER_PAUSE 1.15
+#define SIGMAS 4
 
 /* A kind of launch, or the host's waits. Positions count launches, from 1. */
 struct beat {
@@ -24,6 +32,7 @@ struct beat {
     int64_t wait_before_first;
     int64_t waits; /* intervals that hold one */
     double squares;
+    GArray *pauses; /* int64_t: the host's time since the launch before, for the first ones */
 };
 
 enum rule {
@@ -40,17 +49,24 @@ struct evt_cadence {
     struct beat waits;
     enum rule rule;
     const struct beat *beat;
+    int64_t layers; /* beats in a step */
     char *words;
+    int64_t pauses;
+    int64_t last_call_ns;
     /* Of the current pass. */
     int64_t position;
     int64_t graph_launch;
+    int64_t beats_passed;
     uint32_t steps;
+    int64_t began_ns[STEPS_IN_FLIGHT]; /* the call that began each of the last steps */
+    int64_t late;                      /* launches of earlier steps since then */
     bool inside;
     bool beat_seen;
 };
 
 static void free_beat(void *beat)
 {
+    g_clear_pointer(&((struct beat *)beat)->pauses, g_array_unref);
     g_free(((struct beat *)beat)->name);
     g_free(beat);
 }
@@ -60,6 +76,7 @@ struct evt_cadence *evt_cadence_new(const regex_t *first_kernel)
     struct evt_cadence *cadence = g_new0(struct evt_cadence, 1);
 
     cadence->first_kernel = first_kernel;
+    cadence->layers = 1;
     cadence->beats = g_hash_table_new_full(NULL, NULL, NULL, free_beat);
     return cadence;
 }
@@ -110,14 +127,28 @@ static void note(struct beat *beat, int64_t position, int64_t last_wait)
     beat->last = position;
 }
 
+static void note_pause(struct evt_cadence *cadence, struct beat *beat, int64_t call_ns)
+{
+    int64_t pause_ns = call_ns - cadence->last_call_ns;
+
+    cadence->last_call_ns = call_ns;
+    if (beat->count > PAUSES_KEPT || cadence->pauses++ >= MOST_PAUSES)
+        return;
+    if (!beat->pauses)
+        beat->pauses = g_array_new(FALSE, FALSE, sizeof pause_ns);
+    g_array_append_val(beat->pauses, pause_ns);
+}
+
 void evt_cadence_learn(struct evt_cadence *cadence, const struct evt_item *item, bool after_wait)
 {
     struct beat *beat = advance(cadence, item);
 
-    if (beat && after_wait)
+    if (!beat)
+        return;
+    if (after_wait)
         note(&cadence->waits, cadence->position, cadence->position);
-    if (beat)
-        note(beat, cadence->position, cadence->waits.last);
+    note(beat, cadence->position, cadence->waits.last);
+    note_pause(cadence, beat, item->op.call_ns);
 }
 
 /* It comes at even distances through most of the run. */
@@ -132,6 +163,60 @@ static bool is_regular(const struct beat *beat, int64_t launches, int fewest)
 
     return reach + mean >= (double)launches / 2 &&
            beat->squares / intervals - mean * mean <= pow(WIDEST_SPREAD * mean, 2);
+}
+
+/* How much longer the host pauses before the first of each `layers` beats than before any other. */
+static double contrast(const GArray *pauses, guint layers)
+{
+    int64_t values[PAUSES_KEPT], first = 0, others = 1;
+
+    for (guint place = 0; place < layers; place++) {
+        size_t count = 0;
+
+        for (guint i = place; i < pauses->len; i += layers)
+            values[count++] = g_array_index(pauses, int64_t, i);
+
+        int64_t median = evt_median(values, count);
+
+        if (place == 0)
+            first = median;
+        else
+            others = MAX(others, median);
+    }
+    return (double)first / (double)others;
+}
+
+/* Whether it does so beyond chance, by the rank of the first pause within each pass. */
+static bool pauses_regularly(const GArray *pauses, guint layers)
+{
+    guint passes = pauses->len / layers;
+    double ranks = 0, variance = (layers * layers - 1) / 12.0;
+
+    for (guint i = 0; i < passes; i++) {
+        const int64_t *pass = &g_array_index(pauses, int64_t, i * layers);
+
+        for (guint j = 1; j < layers; j++)
+            ranks += pass[0] > pass[j] ? 0.5 : -0.5;
+    }
+    return ranks > SIGMAS * sqrt(passes * variance);
+}
+
+/* A stack of equal layers launches what a loop of short steps does. Only the host's code between
+ * two passes tells them apart. */
+static int64_t count_layers(const struct beat *beat)
+{
+    guint known = beat->pauses ? beat->pauses->len : 0, found = 1;
+    double best = LONGER_PAUSE;
+
+    for (guint layers = 2; layers <= MIN(known / FEWEST_STACKS, MOST_LAYERS); layers++) {
+        double value = beat->count % layers ? 0 : contrast(beat->pauses, layers);
+
+        if (value > best && pauses_regularly(beat->pauses, layers)) {
+            best = value;
+            found = layers;
+        }
+    }
+    return found;
 }
 
 static void choose(struct evt_cadence *cadence)
@@ -162,6 +247,8 @@ static void choose(struct evt_cadence *cadence)
         waiting = &cadence->waits;
     cadence->beat = waiting ? waiting : rarest;
     cadence->rule = waiting ? ENDS_WITH_WAIT : rarest ? BEGINS_WITH_BEAT : NO_STEPS;
+    if (cadence->rule == BEGINS_WITH_BEAT)
+        cadence->layers = count_layers(rarest);
 }
 
 static char *put_in_words(const struct evt_cadence *cadence)
@@ -175,10 +262,14 @@ static char *put_in_words(const struct evt_cadence *cadence)
 
     const char *name = cadence->beat->name;
     g_autofree char *brief = g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), LONGEST_NAME));
+    g_autofree char *layers =
+        cadence->layers > 1
+            ? g_strdup_printf(", and launches it %" G_GINT64_FORMAT " times", cadence->layers)
+            : NULL;
 
     return g_strconcat(cadence->rule == ENDS_WITH_WAIT ? "each ends when the host waits after "
                                                        : "each begins with ",
-                       brief, strlen(brief) < strlen(name) ? ".." : "", NULL);
+                       brief, strlen(brief) < strlen(name) ? ".." : "", layers, NULL);
 }
 
 const char *evt_cadence_rewind(struct evt_cadence *cadence)
@@ -188,7 +279,7 @@ const char *evt_cadence_rewind(struct evt_cadence *cadence)
         choose(cadence);
         cadence->words = put_in_words(cadence);
     }
-    cadence->position = cadence->graph_launch = 0;
+    cadence->position = cadence->graph_launch = cadence->beats_passed = cadence->late = 0;
     cadence->steps = 0;
     cadence->inside = cadence->beat_seen = false;
     return cadence->words;
@@ -216,15 +307,39 @@ static void follow_waits(struct evt_cadence *cadence, const struct beat *beat, b
     cadence->beat_seen |= beat == chosen;
 }
 
+/* Another stream can run an operation after the next step has begun. */
+static uint32_t step_at_launch(const struct evt_cadence *cadence, int64_t call_ns)
+{
+    uint32_t step = cadence->steps;
+
+    while (step && cadence->steps - step < STEPS_IN_FLIGHT - 1 &&
+           call_ns < cadence->began_ns[step % STEPS_IN_FLIGHT])
+        step--;
+    return step;
+}
+
 uint32_t evt_cadence_step(struct evt_cadence *cadence, const struct evt_item *item, bool after_wait)
 {
     const struct beat *beat = advance(cadence, item), *chosen = cadence->beat;
+    uint32_t before = cadence->steps;
 
     if (beat && cadence->rule == ENDS_WITH_WAIT)
         follow_waits(cadence, beat, after_wait);
-    else if (beat && (beat->is_named || beat == chosen))
+    else if (beat &&
+             (beat->is_named || (beat == chosen && cadence->beats_passed++ % cadence->layers == 0)))
         begin_step(cadence);
-    if (chosen && cadence->position >= chosen->last + chosen->last_length)
+    if (cadence->steps != before) {
+        cadence->began_ns[cadence->steps % STEPS_IN_FLIGHT] = item->op.call_ns;
+        cadence->late = 0;
+    }
+
+    uint32_t step = step_at_launch(cadence, item->op.call_ns);
+
+    if (step != cadence->steps) {
+        cadence->late += beat != NULL;
+        return step;
+    }
+    if (chosen && cadence->position - cadence->late >= chosen->last + chosen->last_length)
         cadence->inside = false;
-    return cadence->inside ? cadence->steps : 0;
+    return cadence->inside ? step : 0;
 }

@@ -11,6 +11,8 @@ enum {
     MOST_STRETCHES = 4096,
     LANE_HEIGHT = 20,
     BAR_HEIGHT = 16,
+    LEAST_HEIGHT = 4,
+    LEAST_ZOOM = 4,
     CLASSES = EVT_PART_COPY + 1,
 };
 
@@ -19,6 +21,12 @@ struct stretch {
     int64_t start_ns;
     int64_t end_ns;
     float busy_ns[CLASSES];
+    float operations;
+};
+
+struct window {
+    int64_t from_ns;
+    int64_t to_ns;
 };
 
 struct lane {
@@ -35,8 +43,7 @@ struct overview {
     const struct evt_trace *trace;
     GHashTable *by_stream; /* of that trace */
     bool has_others;
-    int64_t from_ns;
-    int64_t to_ns;
+    struct window whole;
 };
 
 static void free_lane(void *lane)
@@ -52,8 +59,7 @@ static void *begin(G_GNUC_UNUSED struct evt_report *report,
 
     overview->lanes = g_ptr_array_new_with_free_func(free_lane);
     overview->by_stream = g_hash_table_new(NULL, NULL);
-    overview->from_ns = INT64_MAX;
-    overview->to_ns = INT64_MIN;
+    overview->whole = (struct window){INT64_MAX, INT64_MIN};
     return overview;
 }
 
@@ -91,6 +97,7 @@ static void append(struct lane *lane, const struct stretch *next)
         g_array_append_vals(all, next, 1);
         return;
     }
+    last->operations += next->operations;
     last->end_ns = MAX(last->end_ns, next->end_ns);
     for (int i = 0; i < CLASSES; i++)
         last->busy_ns[i] += next->busy_ns[i];
@@ -118,10 +125,10 @@ static void visit(const struct evt_visit *visit, void *state)
         return;
 
     struct lane *lane = lane_of(overview, item);
-    struct stretch next = {item->start_ns, item->start_ns + item->duration_ns, {0}};
+    struct stretch next = {item->start_ns, item->start_ns + item->duration_ns, {0}, 1};
 
-    overview->from_ns = MIN(overview->from_ns, next.start_ns);
-    overview->to_ns = MAX(overview->to_ns, next.end_ns);
+    overview->whole.from_ns = MIN(overview->whole.from_ns, next.start_ns);
+    overview->whole.to_ns = MAX(overview->whole.to_ns, next.end_ns);
     if (!lane)
         return;
     next.busy_ns[visit->slice.communicates                            ? EVT_PART_COMMUNICATION
@@ -134,19 +141,26 @@ static void visit(const struct evt_visit *visit, void *state)
     append(lane, &next);
 }
 
-/* Adds the share of each column's time that the stretch keeps busy. */
-static void spread(const struct overview *overview, const struct stretch *stretch,
-                   double shares[][CLASSES])
+static double column_ns(struct window window)
 {
-    double column_ns = (double)MAX(overview->to_ns - overview->from_ns, 1) / EVT_SVG_PLOT;
-    double from = (double)(stretch->start_ns - overview->from_ns) / column_ns;
-    double to = (double)(stretch->end_ns - overview->from_ns) / column_ns;
+    return (double)MAX(window.to_ns - window.from_ns, 1) / EVT_SVG_PLOT;
+}
 
-    for (int x = (int)from; x < EVT_SVG_PLOT && x < to && to > from; x++) {
+static double column_at(struct window window, int64_t time_ns)
+{
+    return (double)(time_ns - window.from_ns) / column_ns(window);
+}
+
+/* Adds the share of each column's time that the stretch keeps busy. */
+static void spread(struct window window, const struct stretch *stretch, double shares[][CLASSES])
+{
+    double from = column_at(window, stretch->start_ns), to = column_at(window, stretch->end_ns);
+
+    for (int x = (int)CLAMP(from, 0, EVT_SVG_PLOT); x < EVT_SVG_PLOT && x < to && to > from; x++) {
         double part = (fmin(to, x + 1) - fmax(from, x)) / (to - from);
 
         for (int i = 0; i < CLASSES; i++)
-            shares[x][i] += part * stretch->busy_ns[i] / column_ns;
+            shares[x][i] += part * stretch->busy_ns[i] / column_ns(window);
     }
 }
 
@@ -161,7 +175,8 @@ static void draw_columns(GString *page, double shares[][CLASSES], int bottom,
         for (int x = 0, start = 0, last_base = 0, last_height = 0; x <= EVT_SVG_PLOT; x++) {
             double share = x < EVT_SVG_PLOT ? MIN(shares[x][i], 1) : 0;
             int base = x < EVT_SVG_PLOT ? filled[x] : 0;
-            int height = share > 0 ? (int)CLAMP(round(share * BAR_HEIGHT), 1, BAR_HEIGHT) : 0;
+            int height =
+                share > 0 ? (int)CLAMP(round(share * BAR_HEIGHT), LEAST_HEIGHT, BAR_HEIGHT) : 0;
 
             height = MIN(height, BAR_HEIGHT + 2 - base);
             if (x < EVT_SVG_PLOT)
@@ -198,15 +213,14 @@ static char *label_of(const struct lane *lane, const struct evt_summary *summary
     return g_string_free(text, FALSE);
 }
 
-static void draw_lane(GString *page, const struct overview *overview, guint index,
+static void draw_lane(GString *page, const struct lane *lane, struct window window, guint index,
                       const char *label, struct evt_breakdown *shown)
 {
-    const struct lane *lane = overview->lanes->pdata[index];
     double shares[EVT_SVG_PLOT][CLASSES] = {{0}};
     int top = (int)index * LANE_HEIGHT + LANE_HEIGHT - BAR_HEIGHT;
 
     for (guint i = 0; i < lane->stretches->len; i++)
-        spread(overview, &g_array_index(lane->stretches, struct stretch, i), shares);
+        spread(window, &g_array_index(lane->stretches, struct stretch, i), shares);
     evt_svg_label(page, top + BAR_HEIGHT / 2.0, label);
     g_string_append_printf(page, "<rect class=\"lane\" y=\"%d\" width=\"%d\" height=\"%d\"/>\n",
                            top, EVT_SVG_PLOT, BAR_HEIGHT);
@@ -220,28 +234,62 @@ static int compare_lanes(const void *left, const void *right)
     return (a->busy_ns < b->busy_ns) - (a->busy_ns > b->busy_ns);
 }
 
-static void draw_streams(GString *page, struct overview *overview,
-                         const struct evt_summary *summary)
+static void draw_lanes(GString *page, const struct overview *overview, struct window window,
+                       const char *caption, const struct evt_summary *summary)
 {
     guint count = MIN(overview->lanes->len, LANES_SHOWN);
-    bool is_cut = overview->has_others || count < overview->lanes->len;
-    g_autofree char *caption = g_strconcat(
-        is_cut ? "When the busiest streams were busy" : "When each stream was busy",
-        evt_tally_flagged(&summary->tally, EVT_FLAG_SKIPPED) ? ", in the timed operations" : "",
-        "; 'evtrace export' gives Perfetto the detail", NULL);
     struct evt_breakdown shown = {0};
 
-    if (is_cut)
-        g_ptr_array_sort(overview->lanes, compare_lanes);
     evt_svg_begin(page, "streams", caption, (int)count * LANE_HEIGHT);
     for (guint i = 0; i < count; i++) {
         g_autofree char *label = label_of(overview->lanes->pdata[i], summary);
 
-        draw_lane(page, overview, i, label, &shown);
+        draw_lane(page, overview->lanes->pdata[i], window, i, label, &shown);
     }
-    evt_svg_time_axis(page, (int)count * LANE_HEIGHT, (double)overview->from_ns,
-                      (double)overview->to_ns);
+    evt_svg_time_axis(page, (int)count * LANE_HEIGHT, (double)window.from_ns, (double)window.to_ns);
     evt_svg_end(page, &shown);
+}
+
+/* From the end of the first third of the operations, which start-up can spread over most of a run.
+ */
+static struct window late_part(const struct overview *overview)
+{
+    struct window whole = overview->whole;
+    double counts[EVT_SVG_PLOT] = {0}, left = 0;
+    int column = 0;
+
+    for (guint i = 0; i < overview->lanes->len; i++) {
+        const GArray *stretches = ((struct lane *)overview->lanes->pdata[i])->stretches;
+
+        for (guint j = 0; j < stretches->len; j++) {
+            const struct stretch *stretch = &g_array_index(stretches, struct stretch, j);
+            double x = column_at(whole, stretch->start_ns);
+
+            counts[(int)MIN(x, EVT_SVG_PLOT - 1)] += stretch->operations;
+            left += stretch->operations / 3;
+        }
+    }
+    while (column < EVT_SVG_PLOT - 1 && (left -= counts[column]) > 0)
+        column++;
+    return (struct window){whole.from_ns + (int64_t)(column * column_ns(whole)), whole.to_ns};
+}
+
+static void draw_streams(GString *page, struct overview *overview,
+                         const struct evt_summary *summary)
+{
+    bool is_cut = overview->has_others || overview->lanes->len > LANES_SHOWN;
+    g_autofree char *caption = g_strconcat(
+        is_cut ? "When the busiest streams were busy" : "When each stream was busy",
+        evt_tally_flagged(&summary->tally, EVT_FLAG_SKIPPED) ? ", in the timed operations" : "",
+        "; 'evtrace export' gives Perfetto the detail", NULL);
+    struct window late = late_part(overview);
+
+    if (is_cut)
+        g_ptr_array_sort(overview->lanes, compare_lanes);
+    draw_lanes(page, overview, overview->whole, caption, summary);
+    if (column_ns(late) * LEAST_ZOOM < column_ns(overview->whole))
+        draw_lanes(page, overview, late, "The end of that, which has two thirds of the operations",
+                   summary);
 }
 
 static void draw_parts(GString *page, int row, const char *label, const struct evt_breakdown *time)

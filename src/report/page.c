@@ -8,7 +8,7 @@
 #include "report/svg.h"
 
 enum {
-    NAME_WIDTH = 120,
+    NAME_WIDTH = 90,
     LONGEST_LINE = 1000,
     MOST_LINES = 100,
 };

@@ -23,7 +23,7 @@ static char *cell_text(const struct evt_table *table, guint row, const struct sl
 
     if (!evt_unit_is_text(slot->column->unit))
         return g_strdup(evt_number_words(slot->column->unit, cell.number).text);
-    return evt_plain_text(cell.text ? cell.text : "-");
+    return evt_plain_text(cell.text && *cell.text ? cell.text : "-");
 }
 
 static GArray *slots_of(const struct evt_table *table)

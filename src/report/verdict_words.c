@@ -1,6 +1,7 @@
 #include "report/wording.h"
 
-#define MUCH_OVERHEAD 0.1
+#define MUCH 0.1         /* of the time */
+#define CLOSE_SECOND 0.5 /* of the largest part */
 
 const struct evt_part_name evt_part_names[EVT_PART_COUNT] = {
     [EVT_PART_COMPUTE] = {"compute", "compute"},
@@ -35,7 +36,7 @@ static const struct {
                        "is idle after the host has waited for it",
                        "Wait less often, so that work stays queued; see --by gap."},
     [EVT_PART_HOST] = {"host", "Host-bound", "waits for the program's own code",
-                       "--by gap shows where."},
+                       "Prepare work ahead, or on other threads; --by gap shows where."},
     [EVT_PART_CALLS] = {"calls", "Bound by driver calls",
                         "waits for calls that allocate, load or build", "See --by api."},
     [EVT_PART_QUEUED] = {"dependencies", "Bound by dependencies",
@@ -87,17 +88,25 @@ static void say_bound(struct evt_report *report, const struct evt_phase *steady,
                        "record without --sample and filters.");
         return;
     }
-    evt_report_say(report, "%s: past start-up, the GPU %s %s%s of the time.",
-                   bounds[verdict->bound].label, bounds[verdict->bound].state,
-                   verdict->estimated ? "an estimated " : "",
-                   evt_percent(verdict->bound_share).text);
-    g_string_printf(figures, "An operation takes %s, and one comes every %s",
+    evt_report_say(report, "%s: for %s%s of the %s past start-up, the GPU %s.",
+                   bounds[verdict->bound].label, verdict->estimated ? "an estimated " : "",
+                   evt_percent(verdict->bound_share).text, evt_duration(verdict->own_ns).text,
+                   bounds[verdict->bound].state);
+    g_string_printf(figures, "It is %s busy: an operation takes %s, and one comes every %s",
+                    evt_percent(verdict->busy_share).text,
                     evt_duration(verdict->busy_share * verdict->own_ns / count).text,
                     evt_duration(verdict->own_ns / count).text);
     if (verdict->bound == EVT_PART_SYNC)
         g_string_append_printf(figures, ", with %s",
                                evt_counted((double)steady->waits, "wait", "waits").text);
     evt_report_say(report, "  %s.", figures->str);
+    for (int part = EVT_PART_COMMUNICATION; part <= EVT_PART_QUEUED; part++) {
+        double share = steady->time.parts[part] / verdict->own_ns;
+
+        if (part != (int)verdict->bound && share > MAX(CLOSE_SECOND * verdict->bound_share, MUCH))
+            evt_report_say(report, "  For another %s it %s.", evt_percent(share).text,
+                           bounds[part].state);
+    }
     evt_report_say(report, "  %s", bounds[verdict->bound].advice);
 }
 
@@ -117,9 +126,7 @@ void evt_say_verdict(struct evt_report *report, const struct evt_summary *summar
         return;
     say_time(report, time);
     say_bound(report, &summary->steady, &verdict);
-    if (known && overhead > MUCH_OVERHEAD && !verdict.estimated)
-        evt_report_say(report,
-                       "  These figures leave out evtrace's overhead, which was %s; --sample 64 "
-                       "lowers it.",
-                       evt_percent(overhead).text);
+    if (known && overhead > MUCH && !verdict.estimated)
+        evt_report_say(report, "  That leaves out %s of evtrace's overhead; --sample 64 lowers it.",
+                       evt_duration(steady->parts[EVT_PART_TRACER]).text);
 }

@@ -54,7 +54,7 @@ static const struct evt_column shape_columns[] = {
     {0},
 };
 
-static const struct evt_table_kind by_step = {"steps", NULL, step_columns, NULL, EVT_FOR_ALL, 0};
+static const struct evt_table_kind by_step = {"steps", NULL, step_columns, "step", EVT_FOR_ALL, 0};
 static const struct evt_table_kind by_shape = {
     "shapes", "by shape, with the mean of each part", shape_columns, "total_ns", EVT_FOR_ALL, 0};
 
@@ -159,14 +159,15 @@ static void add_shape(struct evt_table *table, guint number, struct shape *shape
                 NUMBER(shape->threads / count), NUMBER(shape->first.number));
 }
 
-static void say_steps(struct evt_report *report, const struct steps *steps)
+static void say_steps(struct evt_report *report, const struct steps *steps, guint processes)
 {
     const struct evt_stats *all = &steps->durations;
 
-    evt_report_say(report, "%s of %s: p50 %s, p99 %s",
+    evt_report_say(report, "%s of %s%s: p50 %s, p99 %s",
                    evt_counted((double)all->count, "step", "steps").text,
                    evt_counted(steps->shape_count, "shape", "shapes").text,
-                   evt_duration(all->median).text, evt_duration(all->p99).text);
+                   processes > 1 ? ", over all processes" : "", evt_duration(all->median).text,
+                   evt_duration(all->p99).text);
     if (steps->inferred)
         evt_report_say(report, "They are inferred: %s. --step-kernel REGEX divides them otherwise.",
                        steps->query->inference);
@@ -195,7 +196,7 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_report_fact(report, "p50_ns", EVT_MEAN_TIME, TIMED(&steps->durations, median));
     evt_report_fact(report, "p99_ns", EVT_TIME, TIMED(&steps->durations, p99));
     if (steps->durations.count)
-        say_steps(report, steps);
+        say_steps(report, steps, summary->processes->len);
     else
         evt_view_lacks(report, summary,
                        "no step is marked, and none could be inferred; use 'record --step-range "

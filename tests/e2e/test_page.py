@@ -116,6 +116,16 @@ class Page(Case):
         self.assertLess(page.stat().st_size, 5 * 10**6)
         self.assertIn("1000000 GPU operations", self.look_at(page)["text"])
 
+    def test_a_long_start_up_gets_a_second_picture(self):
+        plan = training()
+        self.assertNotIn("The end of that", self.page(plan.write(self.new_path())).read_text())
+        for t in range(900000, 901000, 10):
+            plan.kernel("ncclKernel", t - 6, t, t + 9, stream=3)
+        boxes = self.look_at(self.page(plan.write(self.new_path())))["communication"]
+        self.assertEqual(len(boxes), 6)
+        self.assertLessEqual(boxes[2][1], 2)
+        self.assertGreater(boxes[5][1], 500)
+
     def test_one_view_an_empty_trace_and_a_diff(self):
         folder = training(40).write(self.new_path())
         sections = re.findall(r'<section id="(\w+)"', self.page(folder, "--by", "gap").read_text())

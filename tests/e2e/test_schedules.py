@@ -180,6 +180,35 @@ class Views(ScheduleCase):
         self.assertEqual(self.view(plan, "summary", "--steps", "78")["total_ns"], 240 * US)
         self.assertEqual(len(self.rows(plan, "step", "--step-kernel", "^attend$")), 400)
 
+    def test_equal_layers_are_one_step_if_the_host_pauses_between_passes(self):
+        for pause, steps in ((0, 240), (30, 20)):
+            draw, plan, t = random.Random(pause), Schedule(), 1000
+            for layer in range(20 * 12):
+                t += pause if layer % 12 == 0 else 0
+                for name in ("attend", "mlp"):
+                    t += draw.randint(55, 65)
+                    plan.kernel(name, t, t + 6, t + 10)
+            self.assertEqual(pick(self.rows(plan, "step"), "operations"), [(480 // steps,)] * steps)
+
+    def test_chance_makes_no_layers(self):
+        for seed in range(20):
+            draw, plan, t = random.Random(seed), Schedule(), 1000
+            for _ in range(240):
+                t += 20 + round(draw.expovariate(1 / 40))
+                plan.kernel("k", t, t + 6, t + 10)
+            self.assertEqual(len(self.rows(plan, "step")), 240)
+
+    def test_a_pipelines_late_work_belongs_to_the_step_that_launched_it(self):
+        plan = Schedule()
+        for n in range(10):
+            t = 1000 + 100 * n
+            plan.copy(100, t, t + 10, t + 50)
+            plan.kernel("k", t + 6, t + 120, t + 130 + n, stream=2)
+        self.assertEqual(
+            pick(self.rows(plan, "step"), "operations", "compute_ns"),
+            [(2, 10 + n) for n in range(10)],
+        )
+
     def test_the_breakdown_of_random_overlapping_streams(self):
         for seed in range(8):
             draw, plan = random.Random(seed), Schedule()
