@@ -8,7 +8,7 @@
 #include "analysis/findings.h"
 #include "command.h"
 #include "export/gzip.h"
-#include "export/report.h"
+#include "export/text.h"
 #include "output.h"
 #include "staging.h"
 
@@ -234,8 +234,8 @@ static int run_job(struct job *job)
     g_autoptr(GPtrArray) findings = evt_findings(job->export.recording);
     g_autoptr(GPtrArray) caveats = evt_caveats(job->export.recording, &job->export.tally);
 
-    evt_report_warnings(stderr, "evtrace: ", findings);
-    evt_report_warnings(stderr, "evtrace: note: ", caveats);
+    evt_put_lines(stderr, "evtrace: ", findings);
+    evt_put_lines(stderr, "evtrace: note: ", caveats);
     return EXIT_DONE;
 }
 

@@ -8,7 +8,7 @@
 #include "base/launcher.h"
 #include "child.h"
 #include "command.h"
-#include "export/report.h"
+#include "export/text.h"
 #include "hooks/interface.h"
 #include "report/print.h"
 #include "roll.h"
@@ -68,7 +68,7 @@ static int summarize(char *folder, const char *command, bool quiet)
     if (!recording)
         return complain(EXIT_FAILED, "%s", error->message);
     if (recording->traces->len == 0) {
-        evt_report_warnings(stderr, "evtrace: ", recording->notes);
+        evt_put_lines(stderr, "evtrace: ", recording->notes);
         status = explain_no_trace(command);
     } else if (any_hook_failed(recording)) {
         status = EXIT_FAILED;
