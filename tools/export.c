@@ -167,11 +167,32 @@ static void write_part(struct job *job, GPtrArray *traces, const char *name)
     job->export.error = part.error;
 }
 
+/* torchrun itself asks the driver for its GPUs, and tools would take its empty file for a rank's.
+ */
+static void drop_launchers(GPtrArray *traces)
+{
+    bool has_ranks = false;
+
+    for (guint i = 0; i < traces->len; i++)
+        has_ranks |= ((struct evt_trace *)traces->pdata[i])->process.rank >= 0;
+    for (guint i = traces->len; has_ranks && i-- > 0;) {
+        const struct evt_trace *trace = traces->pdata[i];
+        g_autoptr(GPtrArray) contexts = evt_trace_list(trace, EVT_RECORD_CONTEXT);
+
+        if (trace->process.rank >= 0 || contexts->len)
+            continue;
+        complain(EXIT_DONE, "note: process %" PRId64 " is left out: it is no rank, and used no GPU",
+                 trace->process.pid);
+        g_ptr_array_remove_index(traces, i);
+    }
+}
+
 static void write_parts(struct job *job)
 {
     g_autoptr(GPtrArray) traces = evt_recording_by_rank(job->export.recording);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
+    drop_launchers(traces);
     for (guint i = 0; i < traces->len && !job->export.error;) {
         g_autoptr(GPtrArray) some = g_ptr_array_new();
 

@@ -71,7 +71,8 @@ class JobCase(Case):
         for folder, result in zip(folders, results):
             self.assertEqual(result.returncode, 0, result.stderr)
             self.assert_job(folder, 2, result.stderr)
-            self.assertEqual(len({p["contexts"][0]["uuid"] for p in processes(folder)}), 1)
+            first, second = (c["uuid"] for p in processes(folder) for c in p["contexts"])
+            self.assertEqual(first, second)
 
 
 class Ranks(JobCase):
@@ -97,6 +98,17 @@ class Ranks(JobCase):
             self.assertEqual(len(own), rank + 1)
             starts += own
         self.assertEqual(sorted(starts), sorted(event["ts"] for event in kernels))
+
+    def test_a_launcher_that_looks_for_gpus_gets_no_file_among_the_ranks(self):
+        script = (
+            '"$0" no_work; "$0" work 1; for n in 0 1; do RANK=$n WORLD_SIZE=2 "$0" work 1; done'
+        )
+        trace, parts = self.record_command("sh", "-c", script, SCENARIO), self.new_path()
+        (idle,) = (p["pid"] for p in processes(trace.folder) if not p["contexts"])
+        (busy,) = (row["pid"] for row in trace.rows if not row["rank"])
+        result = run(EVTRACE, "export", "--format", "csv", "--per-rank", "-o", parts, trace.folder)
+        self.assertCountEqual(os.listdir(parts), ["rank0.csv", "rank1.csv", f"pid{busy}.csv"])
+        self.assertIn(f"process {idle} is left out", result.stderr)
 
     def test_each_launchers_variables(self):
         for rank, size in (
