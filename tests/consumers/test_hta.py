@@ -6,7 +6,7 @@ import os
 import warnings
 
 from hta.trace_analysis import TraceAnalysis
-from recorded import ExportCase, reported, rows_of
+from recorded import ExportCase, also_on_fixtures, reported, rows_of
 
 os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"  # or it cuts every slice to whole microseconds
 logging.disable(logging.WARNING)
@@ -35,6 +35,7 @@ def span_us(rows):
     return (max(map(end_of, rows)) - min(row["start_ns"] for row in rows)) / 1000
 
 
+@also_on_fixtures
 class Hta(ExportCase):
     def setUp(self):
         super().setUp()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import processor
 from harness import evtrace
-from recorded import ExportCase, reported, rows_of, totals
+from recorded import ExportCase, also_on_fixtures, reported, rows_of, totals
 
 WORK = "category IN ('kernel', 'gpu_memcpy', 'gpu_memset')"
 HOST_SPANS = ("user_annotation", "cpu_op")
@@ -39,6 +39,7 @@ def load(trace, extension):
         )
 
 
+@also_on_fixtures
 class Chrome(ExportCase):
     extension = ".json"
 
@@ -88,10 +89,12 @@ class Chrome(ExportCase):
         self.assertLessEqual(over_work, host)
 
 
+@also_on_fixtures
 class GzippedChrome(Chrome):
     extension = ".json.gz"
 
 
+@also_on_fixtures
 class Protobuf(Chrome):
     extension = ".pftrace"
 

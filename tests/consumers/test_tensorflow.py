@@ -3,13 +3,14 @@
 import json
 import os
 
-from recorded import ExportCase, reported, rows_of, totals
+from recorded import ExportCase, also_on_fixtures, reported, rows_of, totals
 
 
 def undotted(name):
     return name.replace("::", ".").replace(":", ".")
 
 
+@also_on_fixtures
 class TensorFlow(ExportCase):
     def test_the_timeline_has_the_reports_totals(self):
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"

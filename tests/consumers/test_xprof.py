@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 
-from recorded import ExportCase, reported, rows_of, totals
+from recorded import ExportCase, also_on_fixtures, reported, rows_of, totals
 from xprof.convert import raw_to_tool_data
 
 
@@ -29,7 +29,7 @@ def records(table):
     return [dict(zip(names, (cell["v"] for cell in row["c"]))) for row in table["rows"]]
 
 
-class Xprof(ExportCase):
+class XprofCase(ExportCase):
     def hosts(self, trace):
         return sorted(self.export(trace, ".xspace").glob("plugins/profile/*/*.xplane.pb"))
 
@@ -50,6 +50,9 @@ class Xprof(ExportCase):
                 lines[names[event["pid"], None], names[event["pid"], event["tid"]]].append(event)
         return lines
 
+
+@also_on_fixtures
+class Xprof(XprofCase):
     def test_kernel_stats(self):
         for trace in self.traces:
             found = collections.defaultdict(lambda: (0, 0))
@@ -86,6 +89,8 @@ class Xprof(ExportCase):
             peak = pool["profileSummary"]["peakStats"]["peakBytesInUse"]
             self.assertEqual(int(peak), self.peak_bytes(rank))
 
+
+class XprofDiagnostics(XprofCase):
     def test_the_overview_shows_faults_and_losses(self):
         trace = self.record("fault")
         diagnostics = records(page(self.hosts(trace.folder), "overview_page")[-1])

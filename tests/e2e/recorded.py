@@ -5,7 +5,19 @@ import functools
 import json
 from pathlib import Path
 
-from harness import EVTRACE, SCENARIO, SHARED_SCRATCH, Case, evtrace, read_rows, run, simulator
+from harness import (
+    EVTRACE,
+    ROOT,
+    SCENARIO,
+    SHARED_SCRATCH,
+    Case,
+    evtrace,
+    read_rows,
+    run,
+    simulator,
+)
+
+FIXTURES = ROOT / "tests/fixtures"
 
 # Each recording's options, and the scenario of each of its ranks.
 SIMULATED = {
@@ -79,3 +91,25 @@ class ExportCase(Case):
         path = self.new_path().with_name(f"out{extension}")
         evtrace("export", *options, "-o", path, trace)
         return path
+
+
+class Fixtures:
+    """Gives an ExportCase the traces from a real GPU."""
+
+    names = ("ranks", "graph", "copies", "encoder", "spins")
+
+    def trace(self, name):
+        return FIXTURES / name
+
+    def peak_bytes(self, rank):
+        rows = report(self.rank_file(rank), "--by", "memory")
+        (peak,) = (row["peak_bytes"] for row in rows if row["use"] == "reserved")
+        return peak
+
+
+def also_on_fixtures(base):
+    """Adds a second test class, which reads the traces in tests/fixtures."""
+    name = f"{base.__name__}_fixtures"
+    module = vars(__import__(base.__module__))
+    module[name] = type(name, (Fixtures, base), {"__module__": base.__module__})
+    return base

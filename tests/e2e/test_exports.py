@@ -13,7 +13,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from harness import EVTRACE, ROOT, is_sanitized, run
-from recorded import ExportCase, reported, rows_of, totals
+from recorded import ExportCase, also_on_fixtures, reported, rows_of, totals
 
 FILES = {
     ".json": "chrome",
@@ -116,13 +116,16 @@ class LargeExports(ExportCase):
             return any(path.is_file() and path.stat().st_size for path in folder.rglob("*"))
 
 
-class Sqlite(ExportCase):
+class SqliteCase(ExportCase):
     def open(self, trace):
         database = sqlite3.connect(self.export(trace, ".sqlite"))
         self.addCleanup(database.close)
         self.assertEqual(database.execute("PRAGMA integrity_check").fetchall(), [("ok",)])
         return lambda sql: database.execute(sql).fetchall()
 
+
+@also_on_fixtures
+class Sqlite(SqliteCase):
     def test_the_tables_have_the_reports_totals(self):
         for trace in self.traces:
             ask = self.open(trace)
@@ -187,6 +190,8 @@ class Sqlite(ExportCase):
         )
         self.assertEqual(delays[0][-1], max(r["start_ns"] - r["call_start_ns"] for r in kernels))
 
+
+class SqliteOddities(SqliteCase):
     def test_untimed_launches_stay_out_of_the_timed_tables(self):
         trace = self.record("steps", 100, options=("--sample", 8))
         ask, skipped = self.open(trace.folder), trace.info["skipped"]
@@ -214,6 +219,7 @@ def ns(microseconds):
     return int(Decimal(microseconds) * 1000)
 
 
+@also_on_fixtures
 class MindSpore(ExportCase):
     def test_kernels_have_the_reports_totals(self):
         folder = self.export(self.job, ".mindspore")

@@ -1,0 +1,84 @@
+"""The traces from a real GPU in tests/fixtures. Their events' raw times are fixed, so they guard
+the correction against the activity API's rows, and they stand for version 1 of the format."""
+
+import csv
+import gzip
+import io
+import json
+import statistics
+
+import compare
+from harness import Case, evtrace, read_rows
+from recorded import FIXTURES, Fixtures
+
+
+def beside_reference(name):
+    folder = FIXTURES / name
+    return read_rows(folder, "--mangled"), compare.read_reference(folder / "reference")
+
+
+class Correction(Case):
+    def test_spins(self):
+        groups = compare.grouped(compare.pair_up(*beside_reference("spins")), lambda r: r["name"])
+        del groups["plug"]
+        self.assertEqual(len(groups), 8)
+        for name, group in groups.items():
+            score = compare.score(group)
+            self.assertLessEqual(score.median_ns, 500, (name, score))
+            self.assertLessEqual(score.p95_ns, 2000, (name, score))
+            self.assertGreater(compare.score(group, "raw_duration_ns").median_ns, 2000, name)
+
+    def test_a_launch_bound_encoder(self):
+        rows, reference = beside_reference("encoder")
+        self.assertEqual(compare.census(rows), compare.census(reference))
+        (rows,), (reference,) = compare.marked_parts(rows), compare.marked_parts(reference)
+        score = compare.score_kernels(rows, reference)
+        self.assertLessEqual(score.median_ns, 350, score)
+        self.assertAlmostEqual(score.total_ratio, 1, delta=0.05, msg=score)
+
+    def test_copies(self):
+        pairs = [pair for pair in compare.pair_up(*beside_reference("copies")) if pair[0]["bytes"]]
+        groups = compare.grouped(pairs, lambda row: (row["annotation"], row["bytes"]))
+        self.assertEqual(len(groups), 5 * 4 * 3)
+        for key, group in groups.items():
+            ours, theirs = (statistics.median(p[i]["duration_ns"] for p in group) for i in (0, 1))
+            slack = max(3000, theirs / 20)
+            if key == ("up queued", 4 << 20):
+                # The tracers took turns, and the bus got faster between these two: even from event
+                # to event the copies are shorter than the reference's.
+                raw = statistics.median(row["raw_duration_ns"] for row, _ in group)
+                self.assertLess(raw, theirs - slack)
+            elif key[0].startswith("pageable"):
+                self.assertTrue(all("upper_bound" in row["flags"] for row, _ in group), key)
+            else:
+                self.assertAlmostEqual(ours, theirs, delta=slack, msg=key)
+
+    def test_the_timelines_are_in_order(self):
+        for name in Fixtures.names:
+            self.assert_ordered(read_rows(FIXTURES / name))
+
+
+def cells(text):
+    rows = csv.DictReader(io.StringIO(text, newline=""))
+    return {(row["rank"], row["correlation"], row["node"]): row for row in rows}
+
+
+class FormatVersion1(Case):
+    def test_the_traces_are_whole(self):
+        for name in Fixtures.names:
+            info = json.loads(evtrace("info", "--json", FIXTURES / name))
+            self.assertEqual({process["format"] for process in info["processes"]}, {1})
+            self.assertEqual((info["complete"], info["dropped"], info["findings"]), (True, 0, []))
+
+    def test_they_read_as_they_did_when_they_were_written(self):
+        """But for the columns that a better correction may change."""
+        for name in ("ranks", "graph"):
+            then = cells(gzip.decompress((FIXTURES / name / "rows.csv.gz").read_bytes()).decode())
+            now = cells(
+                evtrace("export", "--mangled", "--format", "csv", "-o", "-", FIXTURES / name)
+            )
+            self.assertEqual(now.keys(), then.keys())
+            self.assertGreaterEqual(len(then), 80)
+            for key, row in then.items():
+                kept = row.keys() - {"start_ns", "duration_ns", "flags"}
+                self.assertEqual({c: now[key][c] for c in kept}, {c: row[c] for c in kept})
