@@ -21,14 +21,16 @@ enum {
 };
 
 /* Each kernel stands for real work by spinning for a given time. */
+struct kernel {
+    const char *name;
+    unsigned us;
+};
+
 static const struct node {
     const char *name;
     const char *type;
     size_t workspace;
-    struct kernel {
-        const char *name;
-        unsigned us;
-    } kernels[KERNELS_PER_NODE];
+    struct kernel kernels[KERNELS_PER_NODE];
 } nodes[] = {
     {"conv1", "Conv2D", TENSOR_BYTES, {{"im2col", 60}, {"gemm", 400}}},
     {"relu1", "ReLU", 0, {{"relu", 20}, {NULL, 0}}},
