@@ -74,8 +74,9 @@ clean:
 # also hold machine code, which everything else links.
 LTO ?= $(shell $(CC) -flto -ffat-lto-objects -Werror -E -x c /dev/null >/dev/null 2>&1 && echo -flto)
 LTO := $(LTO)
-$(IN_PROCESS): COMPILE += $(if $(LTO),$(LTO) -ffat-lto-objects) -fno-plt
-$(PRELOAD): COMPILE += -fno-plt
+NO_PLT := -fno-plt
+$(IN_PROCESS): COMPILE += $(if $(LTO),$(LTO) -ffat-lto-objects) $(NO_PLT)
+$(PRELOAD): COMPILE += $(NO_PLT)
 
 $(BUILD)/obj/%.o: %.c
 	$(call say,CC)

@@ -13,7 +13,8 @@ stage=$build/stage
 legal=$stage/$name/share/doc/evtrace/third-party
 export DEPS=.portable # not in .deps/, which has to stay small enough to copy around
 
-# The archive meets old linkers, which know neither the newer relocations nor DWARF 5.
+# The archive meets old linkers, which know neither the newer relocations nor DWARF 5. Without
+# those relocations, no linker accepts thread-local access that goes around the PLT.
 export PORTABLE_CFLAGS=-O2
 [ "$(uname -m)" != x86_64 ] || PORTABLE_CFLAGS="-O2 -Wa,-mrelax-relocations=no"
 
@@ -24,7 +25,8 @@ rm -rf "$build"
 unset MAKEFLAGS MAKELEVEL
 make install BUILD="$build" DESTDIR="$stage" PREFIX="/$name" \
     PYTHONDIR="/$name/lib/python3/dist-packages" CC="$tool-gcc" AR="$tool-ar" \
-    OBJCOPY="$tool-objcopy" CFLAGS="$PORTABLE_CFLAGS" CPPFLAGS= LDFLAGS= SHARED_GLIB= SANITIZE=
+    OBJCOPY="$tool-objcopy" CFLAGS="$PORTABLE_CFLAGS" CPPFLAGS= LDFLAGS= SHARED_GLIB= SANITIZE= \
+    NO_PLT=
 # conda's compiler points whatever it links to its own folder.
 "$tools/patchelf" --remove-rpath "$stage/$name"/bin/* "$stage/$name"/lib/*.so
 
