@@ -82,6 +82,7 @@ static struct entry *entry_of(struct evt_attribution *attribution, const struct 
         entry = g_new0(struct entry, 1);
         entry->share.name = g_strdup(wanted.name);
         entry->share.detail = g_strdup(wanted.detail);
+        entry->share.gpu.totals_only = true;
         entry->share.is_range = range->kind == EVT_KIND_RANGE;
         g_hash_table_add(attribution->by_name, entry);
         g_ptr_array_add(attribution->entries, entry);
