@@ -10,7 +10,10 @@ void evt_put_json(FILE *out, const char *text)
     for (const char *at = mended ? mended : text; *at; at++) {
         if (*at == '"' || *at == '\\')
             putc_unlocked('\\', out);
-        if ((unsigned char)*at < 0x20)
+        /* JSON allows the controls from 0x7f to 0x9f, but a terminal obeys them. */
+        if ((unsigned char)*at == 0xc2 && (unsigned char)at[1] < 0xa0)
+            fprintf(out, "\\u%04x", (unsigned char)*++at);
+        else if ((unsigned char)*at < 0x20 || *at == 0x7f)
             fprintf(out, "\\u%04x", (unsigned)*at);
         else
             putc_unlocked(*at, out);

@@ -20,9 +20,9 @@ static const struct evt_column columns[] = {
     {"total_change_ns", "by", EVT_TIME, EVT_ALWAYS, NULL},
     {"old_total_ns", NULL, EVT_TIME, EVT_ALWAYS, NULL},
     {"new_total_ns", NULL, EVT_TIME, EVT_ALWAYS, NULL},
+    {"new_calls", "calls", EVT_COUNT, EVT_IF_ROOM, NULL},
+    {"old_calls", "were", EVT_COUNT, EVT_IF_ROOM, NULL},
     {"total_noise_ns", "noise", EVT_TIME, EVT_IF_ROOM, NULL},
-    {"old_calls", "old calls", EVT_COUNT, EVT_IF_ROOM, NULL},
-    {"new_calls", "new calls", EVT_COUNT, EVT_IF_ROOM, NULL},
     {"over_limit", "fails", EVT_TRUTH, EVT_IF_NONZERO, NULL},
     {0},
 };
@@ -72,7 +72,7 @@ static void add_change(struct evt_table *table, const struct evt_change *change,
                 NUMBER(growth(per_call)), NUMBER(per_call->ns[0]), NUMBER(per_call->ns[1]),
                 NUMBER(per_call->noise_ns), NUMBER(growth(total)),
                 NUMBER(total->ns[1] - total->ns[0]), NUMBER(total->ns[0]), NUMBER(total->ns[1]),
-                NUMBER(total->noise_ns), NUMBER(change->calls[0]), NUMBER(change->calls[1]),
+                NUMBER(change->calls[1]), NUMBER(change->calls[0]), NUMBER(total->noise_ns),
                 NUMBER(fails));
 }
 

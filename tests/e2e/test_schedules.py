@@ -571,6 +571,8 @@ class Choices(ScheduleCase):
                 self.assertNotRegex(text, "[\x00-\x09\x0b-\x1f\x7f-\x9f]")
                 for line in text.partition("\n\n")[2].splitlines():
                     self.assertLessEqual(len(line) + line.count("宽"), width, text)
+        text = evtrace("report", "--format", "json", folder)
+        self.assertIn(r'"=\u001b[2J\u009b', text)
         self.assertIn("宽" * 90, evtrace("report", "--by", "range", "--full-names", folder))
         self.assertIn("\n\"'=", evtrace("report", "--by", "range", "--format", "csv", folder))
 
@@ -672,6 +674,7 @@ class Diff(ScheduleCase):
                 self.assertEqual(row["name"], prefix + change)
             self.assertAlmostEqual(rows["slower"]["per_call_growth"], 0.1, delta=0.004)
             self.assertAlmostEqual(rows["faster"]["total_change_ns"], -4000 * US, delta=60 * US)
+            self.assertEqual(pick([rows["more"]], "old_calls", "new_calls"), [(200, 300)])
             self.assertAlmostEqual(rows["more"]["total_growth"], 0.5, delta=0.005)
         self.assertNotIn("same", [row["change"] for row in self.diff(old, new)[1]["rows"]])
 
