@@ -31,6 +31,7 @@ SHARED_SCRATCH = tempfile.TemporaryDirectory()
 atexit.register(SHARED_SCRATCH.cleanup)
 
 csv.field_size_limit(1 << 24)
+os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # or each process lingers for a second
 
 
 def clean_environment():
