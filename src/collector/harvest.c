@@ -2,31 +2,77 @@
 
 #include "collector/nodes.h"
 
-/* The start is read as soon as it has fired, while the clock's base is still near it. */
+/* Each driver call here slows the program's launches, so one query stands for so many slots. */
+enum {
+    LONGEST_STRIDE = 64
+};
+
+/* The last timed one of so many slots, and how many there are up to it. The first is timed. */
+static const struct evt_slot *look_ahead(const struct evt_slot *slot, unsigned *count)
+{
+    const struct evt_slot *last = slot;
+    unsigned most = *count;
+
+    for (unsigned seen = 1; slot && seen <= most; slot = slot->next, seen++) {
+        if (slot->op.flags & EVT_FLAG_TIMED) {
+            last = slot;
+            *count = seen;
+        }
+    }
+    return last;
+}
+
+/* Whether the first pending slot has ended. A query is bound to report a fault, and an elapsed time
+ * that is asked for too soon is an error to compute-sanitizer. */
+static CUresult query_first(struct evt_harvest *harvest)
+{
+    while (!harvest->ended) {
+        unsigned count = harvest->stride;
+        CUresult result = evt_cuda.event_query(look_ahead(harvest->pending.first, &count)->stop);
+
+        if (result == CUDA_SUCCESS)
+            harvest->ended = count;
+        else if (result == CUDA_ERROR_NOT_READY && count > 1)
+            harvest->stride = count / 2;
+        else
+            return result;
+    }
+    return CUDA_SUCCESS;
+}
+
+/* It is read as soon as it has fired, while the clock's base is still near it. */
+static CUresult read_start(struct evt_harvest *harvest, struct evt_slot *slot)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    if (slot->op.flags & EVT_FLAG_SHARED_START)
+        slot->op.start_gpu = harvest->last_stop_gpu;
+    else if (harvest->ended || (result = evt_cuda.event_query(slot->start)) == CUDA_SUCCESS)
+        result =
+            evt_gpu_clock_read(&harvest->stream->context->clock, slot->start, &slot->op.start_gpu);
+    slot->start_read = result == CUDA_SUCCESS;
+    if (slot->start_read)
+        evt_watch_confirm(&harvest->watch);
+    return result;
+}
+
 static CUresult read_events(struct evt_harvest *harvest, struct evt_slot *slot)
 {
     struct evt_gpu_clock *clock = &harvest->stream->context->clock;
     struct evt_op *op = &slot->op;
-    CUresult result = CUDA_SUCCESS;
+    CUresult result = query_first(harvest);
 
-    if (op->flags & EVT_FLAG_SHARED_START)
-        op->start_gpu = harvest->last_stop_gpu;
-    else if (!slot->start_read)
-        result = evt_gpu_clock_read(clock, slot->start, &op->start_gpu);
-    if (result == CUDA_SUCCESS && !slot->start_read)
-        evt_watch_confirm(&harvest->watch);
-    slot->start_read = result == CUDA_SUCCESS;
+    if (!slot->start_read && (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY)) {
+        CUresult started = read_start(harvest, slot);
+
+        result = started == CUDA_SUCCESS ? result : started;
+    }
     if (result == CUDA_SUCCESS)
         result = evt_gpu_clock_read(clock, slot->stop, &op->stop_gpu);
     if (result == CUDA_SUCCESS) {
         harvest->last_stop_gpu = op->stop_gpu;
         evt_watch_confirm(&harvest->watch);
         evt_gpu_clock_offer(clock, &slot->stop, op->stop_gpu);
-    } else if (result == CUDA_ERROR_NOT_READY) {
-        /* Only a query is bound to report a fault. */
-        CUresult status = evt_cuda.event_query(slot->stop);
-
-        result = status == CUDA_SUCCESS ? result : status;
     }
     return result;
 }
@@ -67,11 +113,14 @@ void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, b
     struct evt_spares finished = {0};
     uint64_t count = 0;
 
+    harvest->ended = 0;
+    harvest->stride = LONGEST_STRIDE;
     while (harvest->pending.first && settle(harvest, harvest->pending.first, &events_live)) {
         struct evt_slot *slot = evt_slot_list_shift(&harvest->pending);
 
         finish(harvest, journal, slot);
         evt_spares_add(&finished, slot);
+        harvest->ended -= harvest->ended > 0;
         count++;
     }
     if (count)

@@ -11,6 +11,8 @@ struct evt_harvest {
     int64_t last_stop_gpu; /* the start of an operation that shares its boundary */
     int64_t active_ns;     /* when it last had anything pending */
     uint64_t counted;      /* of its launches, by the heartbeat */
+    unsigned ended;        /* during a run: how many of the pending slots are known to have ended */
+    unsigned stride;       /* and how far ahead the next query looks */
     struct evt_watch watch;
 };
 

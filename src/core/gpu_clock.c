@@ -31,11 +31,14 @@ void evt_gpu_clock_release(struct evt_gpu_clock *clock)
     evt_cuda.stream_destroy(clock->stream);
 }
 
-CUresult evt_gpu_clock_read(const struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns)
+CUresult evt_gpu_clock_read(struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns)
 {
-    float ms;
-    CUresult result = evt_cuda.event_elapsed(&ms, clock->base, event);
+    float ms = 0;
+    CUresult result = clock->base_fired ? CUDA_SUCCESS : evt_cuda.event_query(clock->base);
 
+    clock->base_fired = result == CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        result = evt_cuda.event_elapsed(&ms, clock->base, event);
     if (result == CUDA_SUCCESS)
         *gpu_ns = clock->base_ns + (int64_t)((double)ms * 1e6 + (ms < 0 ? -0.5 : 0.5));
     return result;

@@ -14,6 +14,7 @@ struct evt_gpu_clock {
     CUstream stream; /* private and non-blocking: an event on the legacy stream is a barrier */
     CUevent base;
     int64_t base_ns;
+    bool base_fired;
     CUevent probe;
     int64_t probe_recorded_ns; /* non-zero while the probe has not been seen to fire */
 };
@@ -22,8 +23,9 @@ struct evt_gpu_clock {
 CUresult evt_gpu_clock_init(struct evt_gpu_clock *clock);
 void evt_gpu_clock_release(struct evt_gpu_clock *clock);
 
-/* When `event` fired; CUDA_ERROR_NOT_READY if it has not. */
-CUresult evt_gpu_clock_read(const struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns);
+/* When `event` fired, which the caller knows that it has. CUDA_ERROR_NOT_READY if the base has not.
+ */
+CUresult evt_gpu_clock_read(struct evt_gpu_clock *clock, CUevent event, int64_t *gpu_ns);
 
 /* Fills in all of `anchor` but its context. Waits a fraction of a millisecond at most; after
  * CUDA_ERROR_NOT_READY the next call picks the same probe up again. */

@@ -133,7 +133,8 @@ void evt_graph_load(struct evt_graph *graph, struct evt_thread *thread, CUgraph 
     evt_cuda.capture_mode(&mode);
 
     bool wanted = evt_settings.choices.graph_nodes && !graph->reason;
-    bool cloned = wanted && evt_cuda.graph_clone(&graph->shadow.clone, source) == CUDA_SUCCESS;
+    bool cloned = wanted && evt_graph_can_be_cloned(source) &&
+                  evt_cuda.graph_clone(&graph->shadow.clone, source) == CUDA_SUCCESS;
 
     if (!cloned)
         graph->shadow.clone = NULL;

@@ -21,6 +21,23 @@ CUgraph evt_graph_child(CUgraphNode node)
     return node && evt_cuda.child_graph(node, &child) == CUDA_SUCCESS ? child : NULL;
 }
 
+bool evt_graph_can_be_cloned(CUgraph graph)
+{
+    g_autoptr(GArray) nodes = graph ? evt_graph_list_nodes(graph) : NULL;
+
+    for (guint i = 0; nodes && i < nodes->len; i++) {
+        CUgraphNode node = g_array_index(nodes, CUgraphNode, i);
+        CUgraphNodeType type;
+
+        if (evt_cuda.node_type(node, &type) != CUDA_SUCCESS ||
+            type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
+            (int)type > EVT_NODE_BATCH_MEM_OP ||
+            (type == CU_GRAPH_NODE_TYPE_GRAPH && !evt_graph_can_be_cloned(evt_graph_child(node))))
+            return false;
+    }
+    return nodes != NULL;
+}
+
 static bool has_typed_edges(void)
 {
     return evt_cuda.graph_typed_edges && evt_cuda.remove_typed_edges;

@@ -12,6 +12,9 @@ GArray *evt_graph_list_nodes(CUgraph graph);
 /* NULL if `node` is, or holds no graph. */
 CUgraph evt_graph_child(CUgraphNode node);
 
+/* False if it has allocation or conditional nodes, at any depth. */
+bool evt_graph_can_be_cloned(CUgraph graph);
+
 struct evt_edges {
     size_t count;
     CUgraphNode *from;

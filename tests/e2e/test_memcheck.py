@@ -32,3 +32,21 @@ class ComputeSanitizer(Case):
         if not program.exists():
             self.skipTest("needs nvcc")
         self.check(program)
+
+
+@variants("sim")
+class DriverErrors(Case):
+    """compute-sanitizer also reports each driver call that fails, evtrace's own among them."""
+
+    def test_evtrace_makes_no_call_that_fails(self):
+        env = {"SIM_REPORT_ERRORS": 1}
+        for scenario in ("graphs", "long_queue", "spins", "steps", "threads_and_captures"):
+            with self.subTest(scenario):
+                options = ("--graph-nodes", "all", "--memory")
+                trace = self.record(scenario, env=env, options=options)
+                ours, theirs = (
+                    re.findall("simulator: .*", result.stderr)
+                    for result in (trace, self.untraced(scenario, env=env))
+                )
+                self.assertEqual(ours, theirs)
+                self.assertEqual(bool(theirs), scenario == "graphs")

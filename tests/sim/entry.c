@@ -70,6 +70,15 @@ static CUresult admit(const struct sim_entry *entry)
     return follow(&failure, entry->symbol, &value) > 0 ? (CUresult)value : CUDA_SUCCESS;
 }
 
+/* Like compute-sanitizer, which takes any failure for an error but a query's "not ready". */
+static CUresult judge(const struct sim_entry *entry, CUresult result)
+{
+    if (result != CUDA_SUCCESS && sim_setting("SIM_REPORT_ERRORS", 0) &&
+        (result != CUDA_ERROR_NOT_READY || !strstr(entry->symbol, "Query")))
+        fprintf(stderr, "simulator: %s gave %d\n", entry->symbol, result);
+    return result;
+}
+
 static const char *error_name(CUresult error)
 {
     switch (error) {
@@ -161,7 +170,7 @@ enum { NO_ID,
         sim_lock(); \
         CUresult result = admit(sim_entry(name##_id)); \
         if (result == CUDA_SUCCESS) \
-            result = action; \
+            result = judge(sim_entry(name##_id), action); \
         sim_unlock(); \
         notify(name##_id, &parameters, &result, &correlation); \
         return result; \
