@@ -44,8 +44,9 @@ class Threads(Case):
         self.assert_whole(trace)
 
     def test_a_capture_survives_the_end_of_a_window(self):
-        trace = self.record_unharmed("stop_during_capture", options=WINDOWS)
-        self.assertEqual(trace.stdout, "stop gave 0\nthe capture gave 0\n3 nodes\n")
+        options = ("--capture-range", "nvtx", "--nvtx-capture", "window")
+        trace = self.record_unharmed("stop_during_capture", options=options)
+        self.assertEqual(trace.stdout, "the capture gave 0\n3 nodes\n")
         self.assertEqual(len(trace.rows), 20)
         self.assert_whole(trace)
 

@@ -203,8 +203,9 @@ class Nodes(GraphCase):
         self.assertEqual(results["cuGraphInstantiate_v2"], {0})
         self.assertEqual(results["cuGraphExecUpdate_v2"], {0, 910})
 
-    def test_a_graph_that_is_built_for_each_launch(self):
+    def test_a_graph_that_is_built_again_and_again_is_pointed_out(self):
         self.assert_spelled("rebuilt", " ".join("a" * 40))
+        self.assertIn("rebuilt again and again", self.part("rebuilt")[0].stderr)
 
 
 @everywhere
@@ -255,9 +256,11 @@ class Replays(Case):
         total = sum(row["total_ns"] or 0 for row in report_of(trace)["rows"])
         self.assertAlmostEqual(total / (count * REPLAY_NS), 1, delta=0.05)
 
-    def test_whole_launches_are_counted_once(self):
+    def test_the_summary_names_the_flag_that_opens_graphs(self):
         trace = self.record("replays", 20)
         self.assertEqual([row["kind"] for row in trace.rows], ["graph"] * 20)
+        self.assertRegex(trace.stderr, r"Graphs hide 100(.0)?% of the GPU time.*--graph-nodes")
+        self.assertNotIn("again and again", trace.stderr)
         self.assert_counted_once(trace, 20)
 
     def stamped_launches(self, path):
@@ -348,7 +351,8 @@ class FrameworkGraphs(Case):
         self.assertGreater(len(wanted), 100)
         self.assertEqual((trace.status, trace.stdout), (0, bare.stdout), trace.stderr)
         self.assertEqual(trace.info["hook"], self.hook)
-        self.assertEqual({graph["reason"] for graph in graphs_of(trace).values()}, {""})
+        # PyTorch captures an empty graph, to hold its memory pool.
+        self.assertEqual({g["reason"] for g in graphs_of(trace).values() if g["kernels"]}, {""})
         score = compare.score(compare.pair_nodes(read_rows(trace.folder, "--mangled"), wanted))
         self.assertLessEqual(score.median_ns, 700, score)
         self.assert_whole(trace)

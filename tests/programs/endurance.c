@@ -170,7 +170,7 @@ static void toggle_or_launch(int number)
         launch_until_finished();
         return;
     }
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 300 || launches < 8000; i++) { /* the first launch may be slow */
         OK(CALL_SYMBOL("cuProfilerStart", 0));
         usleep(300);
         OK(CALL_SYMBOL("cuProfilerStop", 0));
@@ -227,15 +227,13 @@ SCENARIO(sessions_in_flight)
 
 static evtrace_session *own_session;
 
-static void stop_profiler(int number)
+static void stop_session(int number)
 {
     (void)number;
-    printf("stop gave %d\n",
-           own_session ? evtrace_session_stop(own_session) : (int)CALL_SYMBOL("cuProfilerStop", 0));
-    usleep(100000);
+    printf("stop gave %d\n", evtrace_session_stop(own_session));
 }
 
-/* What stops is a window or, if the argument says so, a "session". */
+/* What ends is the range "window" or, if the argument says so, a "session". */
 SCENARIO(stop_during_capture)
 {
     CUgraph graph = NULL;
@@ -245,12 +243,15 @@ SCENARIO(stop_during_capture)
     CUstream busy = new_stream(CU_STREAM_NON_BLOCKING);
 
     own_session = *argument ? session_from_variables() : NULL;
-    OK(CALL_SYMBOL("cuProfilerStart", 0));
+    evtrace_range_push("window");
     for (int i = 0; i < 20; i++)
         spin(kernel, busy, 2 * MS);
     OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     launch(stream, 2);
-    on_threads(1, stop_profiler);
+    evtrace_range_pop();
+    if (own_session)
+        on_threads(1, stop_session);
+    usleep(100000);
     try_spin(kernel, stream, 0, 1);
     printf("the capture gave %d\n", cuStreamEndCapture(stream, &graph));
     printf("%zu nodes\n", graph ? count_nodes(graph) : 0);

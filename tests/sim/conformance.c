@@ -141,6 +141,24 @@ TEST(capture, a_query_from_another_thread_breaks_it_unless_relaxed)
                     CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }
 
+static void stop_profiler(int number)
+{
+    (void)number;
+    CU_ASSERT_EQUAL(CALL_SYMBOL("cuProfilerStop", 0), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+TEST(capture, stopping_the_profiler_on_another_thread_breaks_it)
+{
+    CUgraph graph;
+
+    set_up();
+    OK(CALL_SYMBOL("cuProfilerStart", 0));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    on_threads(1, stop_profiler);
+    CU_ASSERT_EQUAL(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    OK(CALL_SYMBOL("cuProfilerStop", 0));
+}
+
 TEST(capture, it_spreads_by_events_and_asking_the_legacy_stream_is_harmless)
 {
     CUstreamCaptureStatus status;
