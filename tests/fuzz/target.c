@@ -22,6 +22,10 @@ static const struct {
     {run_export, "export --format sqlite -o out.sqlite"},
     {run_export, "export --format xspace -o xspace"},
     {run_export, "export --format mindspore -o mindspore"},
+    {run_report, "report --format html"},
+    {run_report, "report --by memory --format json"},
+    {run_report, "report --by step --steps 2-3"},
+    {run_diff, "diff --all --fail-over 5"},
 };
 
 static size_t choose_command(const uint8_t *data, size_t size)
@@ -35,7 +39,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t chosen = choose_command(data, size);
     int fd = memfd_create("trace", MFD_CLOEXEC);
-    g_autofree char *line = g_strdup_printf("%s /proc/self/fd/%d", commands[chosen].words, fd);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    const char *second = commands[chosen].run == run_diff ? path : NULL;
+    g_autofree char *line = g_strjoin(" ", commands[chosen].words, path, second, NULL);
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
 
     /* No trace may pass for bad usage, and a line above must not go stale unnoticed. */
