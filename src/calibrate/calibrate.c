@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "base/box.h"
 #include "base/thread.h"
 #include "base/warn.h"
 #include "calibrate/measure.h"
@@ -55,7 +56,7 @@ static void *run_job(void *pointer)
     }
     pthread_mutex_unlock(&context->gate);
     job->done = true;
-    g_atomic_rc_box_release_full(job, clear_job);
+    evt_box_release(job, clear_job);
     return NULL;
 }
 
@@ -84,7 +85,7 @@ static const char *measure(struct evt_context *context, struct evt_bias *bias)
         failure = job->failure;
         *bias = job->bias;
     }
-    g_atomic_rc_box_release_full(job, clear_job);
+    evt_box_release(job, clear_job);
     return failure;
 }
 

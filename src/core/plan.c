@@ -1,5 +1,7 @@
 #include "core/plan.h"
 
+#include "base/box.h"
+
 static void clear_node(void *node)
 {
     evt_label_unref(((struct evt_node *)node)->label);
@@ -93,7 +95,7 @@ static void clear_plan(void *pointer)
 void evt_plan_unref(struct evt_plan *plan)
 {
     if (plan)
-        g_atomic_rc_box_release_full(plan, clear_plan);
+        evt_box_release(plan, clear_plan);
 }
 
 void evt_replay_clear(struct evt_replay *replay)

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <pthread.h>
 
+#include "base/box.h"
+
 enum {
     DEVICE_BYTES = 4 << 20,
     HOST_BYTES = 8 << 20,
@@ -111,7 +113,7 @@ static void clear_stamper(void *pointer)
 void evt_stamper_unref(struct evt_stamper *stamper)
 {
     if (stamper)
-        g_atomic_rc_box_release_full(stamper, clear_stamper);
+        evt_box_release(stamper, clear_stamper);
 }
 
 static guint class_of(uint32_t count)
@@ -172,7 +174,7 @@ static void clear_stamps(void *pointer)
 void evt_stamps_unref(struct evt_stamps *stamps)
 {
     if (stamps)
-        g_atomic_rc_box_release_full(stamps, clear_stamps);
+        evt_box_release(stamps, clear_stamps);
 }
 
 CUresult evt_stamps_add_node(const struct evt_stamps *written, uint32_t index, CUgraph graph,

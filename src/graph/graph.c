@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include "base/box.h"
 #include "base/clock.h"
 #include "graph/topology.h"
 #include "recorder/settings.h"
@@ -42,7 +43,7 @@ static void clear_graph(void *pointer)
 
 void evt_graph_unref(struct evt_graph *graph)
 {
-    g_atomic_rc_box_release_full(graph, clear_graph);
+    evt_box_release(graph, clear_graph);
 }
 
 static bool enter(const struct evt_graph *graph, struct evt_cuda_scope *scope)

@@ -27,7 +27,7 @@ struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 {
     enum evt_mode mode = evt_mode();
 
-    if (mode == EVT_MODE_OFF || !(evt_settings.wanted[mode] >> call->action & 1))
+    if (mode == EVT_MODE_OFF || !(evt_wanted[mode] >> call->action & 1))
         return NULL;
 
     const struct evt_self *self = &evt_self;

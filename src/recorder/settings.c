@@ -5,10 +5,11 @@
 _Static_assert(EVT_ACTION_COUNT <= 64, "a bit for each");
 
 struct evt_settings evt_settings;
+_Atomic uint64_t evt_wanted[EVT_MODE_COUNT];
 
-static void want(const struct evt_choices *choices, unsigned action)
+static void want(uint64_t *wanted, const struct evt_choices *choices, unsigned action)
 {
-    uint64_t bit = UINT64_C(1) << action, *wanted = evt_settings.wanted;
+    uint64_t bit = UINT64_C(1) << action;
     bool is_work = evt_action_is_work(action);
 
     wanted[EVT_MODE_RECORDING] |= bit;
@@ -21,6 +22,8 @@ static void want(const struct evt_choices *choices, unsigned action)
 
 void evt_settings_apply(const struct evt_options *options, void (*on_context)(void))
 {
+    uint64_t wanted[EVT_MODE_COUNT] = {0};
+
     evt_settings = (struct evt_settings){
         .choices = options->choices,
         .nvtx_capture = g_intern_string(options->nvtx_capture),
@@ -30,6 +33,8 @@ void evt_settings_apply(const struct evt_options *options, void (*on_context)(vo
         .on_context = on_context,
     };
     for (unsigned action = 0; action < EVT_ACTION_COUNT; action++)
-        want(&options->choices, action);
+        want(wanted, &options->choices, action);
+    for (int mode = 0; mode < EVT_MODE_COUNT; mode++)
+        evt_wanted[mode] = wanted[mode];
     evt_kernels_filter(options);
 }

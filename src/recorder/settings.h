@@ -7,8 +7,7 @@
 
 struct evt_settings {
     struct evt_choices choices;
-    uint64_t wanted[EVT_MODE_COUNT]; /* a bit for each enum evt_action */
-    const char *nvtx_capture;        /* both last as long as the process */
+    const char *nvtx_capture; /* both last as long as the process */
     const char *step_range;
     bool launches_block; /* CUDA_LAUNCH_BLOCKING=1 */
     bool one_connection; /* CUDA_DEVICE_MAX_CONNECTIONS=1 */
@@ -17,6 +16,9 @@ struct evt_settings {
 };
 
 extern struct evt_settings evt_settings;
+
+/* A bit for each enum evt_action. A call reads it before a session that ends would wait for it. */
+extern _Atomic uint64_t evt_wanted[EVT_MODE_COUNT];
 
 /* While no session is live. The filters in `options` must last until evt_kernels_filter(NULL). */
 void evt_settings_apply(const struct evt_options *options, void (*on_context)(void));

@@ -31,7 +31,6 @@ SHARED_SCRATCH = tempfile.TemporaryDirectory()
 atexit.register(SHARED_SCRATCH.cleanup)
 
 csv.field_size_limit(1 << 24)
-os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # or each process lingers for a second
 
 
 def clean_environment():
@@ -80,6 +79,11 @@ def links(library):
 
 def is_sanitized():
     return links("libasan") or links("libtsan")
+
+
+if is_sanitized():
+    os.environ.setdefault("G_SLICE", "always-malloc")  # they cannot see into GLib's slabs
+    os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # or each process lingers a second
 
 
 def evtrace(*arguments):

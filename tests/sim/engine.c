@@ -162,10 +162,10 @@ static bool resolve(struct sim_item *item, bool on_worker)
         sim_effects_apply(sim_now());
         if (item->value && __atomic_load_n(item->value, __ATOMIC_ACQUIRE) < item->wanted)
             return false;
-        sim_unlock();
+        pthread_mutex_unlock(&lock); /* still hidden, since only the stream orders the function */
         if (item->host_function)
             item->host_function(item->host_data);
-        sim_lock();
+        pthread_mutex_lock(&lock);
         start = sim_now();
     }
     item->end = start + item->duration;
