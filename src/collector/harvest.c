@@ -70,7 +70,8 @@ static CUresult read_events(struct evt_harvest *harvest, struct evt_slot *slot)
     if (result == CUDA_SUCCESS)
         result = evt_gpu_clock_read(clock, slot->stop, &op->stop_gpu);
     if (result == CUDA_SUCCESS) {
-        harvest->last_stop_gpu = op->stop_gpu;
+        if (!(op->flags & EVT_FLAG_INTERLEAVED)) /* an intruder's slot can jump the queue */
+            harvest->last_stop_gpu = op->stop_gpu;
         evt_watch_confirm(&harvest->watch);
         evt_gpu_clock_offer(clock, &slot->stop, op->stop_gpu);
     }

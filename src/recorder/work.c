@@ -156,6 +156,8 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
     evt_stream_note_work(stream);
     slot->kernel = kernel ? &kernel->info : NULL;
     slot->op = op;
+    if (timed) /* first, so that an intruder shows either here or in the circumstances */
+        visit->before = evt_stream_surroundings(stream);
     slot->op.flags |= circumstances(visit);
     slot->op.correlation = ++evt_state.correlation;
     if (thread->replay.plan) {
@@ -164,7 +166,6 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
     }
     if (timed) {
         thread->took_detour |= !slot->stop;
-        visit->before = evt_stream_surroundings(stream);
         if (!start_timing(visit))
             give_up_timing(&slot->op);
         thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
