@@ -187,9 +187,9 @@ static void estimate_skipped(struct evt_stats *stats)
 
     for (const GList *link = strata; link; link = link->next) {
         const struct stratum *stratum = link->data;
-        const struct moments *basis = stratum->drawn.count   ? &stratum->drawn
-                                      : stratum->timed.count ? &stratum->timed
-                                                             : &overall;
+        const struct moments *basis = stratum->drawn.count > 0   ? &stratum->drawn
+                                      : stratum->timed.count > 0 ? &stratum->timed
+                                                                 : &overall;
         double mean = basis->sum / basis->count;
         double spread = basis->count >= 10 ? squared_deviations(basis) / (basis->count - 1)
                                            : pooled * mean * mean;
