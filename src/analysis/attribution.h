@@ -19,8 +19,8 @@ struct evt_share {
     int64_t calls;
     int64_t kernels;
     double host_ns;
-    double launch_ns; /* inside the calls that queued its operations */
-    struct evt_stats gpu; /* totals only */
+    double launch_ns;       /* inside the calls that queued its operations */
+    struct evt_stats gpu;   /* totals only */
     struct evt_noise noise; /* of gpu.total */
     double host_squares;
 };
