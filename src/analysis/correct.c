@@ -189,8 +189,8 @@ static int64_t correct_copy(struct evt_corrector *corrector, struct evt_measured
     return upper_bound(op, op->stop_gpu - op->start_gpu);
 }
 
-/* A node lies between two stamps, with the same delay on either side. A copy can run on another
- * engine, and crossing over to it takes longer. */
+/* A node lies between two stamps, with the same delay on either side. A copy or memset can run on
+ * another engine, and crossing over to it takes longer. */
 static int64_t correct_node(struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
@@ -200,7 +200,7 @@ static int64_t correct_node(struct evt_measured *measured)
     if (!measured->bias->graph_node)
         op->flags |= EVT_FLAG_UNCALIBRATED;
     measured->stop_ns -= CLAMP(duration + stamps - SHORTEST_NS, 0, stamps) / 2;
-    return op->kind == EVT_KIND_MEMCPY ? upper_bound(op, duration) : duration;
+    return op->kind == EVT_KIND_KERNEL ? duration : upper_bound(op, duration);
 }
 
 static int64_t correct(struct evt_corrector *corrector, struct evt_measured *measured)
