@@ -130,7 +130,8 @@ static struct evt_label *without(struct evt_label *top, const struct evt_label *
         inside[count++] = top;
     while (count-- > 0) {
         const struct evt_label_info *info = &inside[count]->info;
-        struct evt_label *copy = evt_label_new(chain, info->kind, info->name, info->detail);
+        struct evt_label *copy =
+            evt_label_new(chain, (enum evt_kind)info->kind, info->name, info->detail);
 
         if (copy) {
             copy->state = inside[count]->state;
