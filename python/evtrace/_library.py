@@ -96,6 +96,16 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
+@functools.cache
+def load_failure() -> str:
+    """Why the library cannot be loaded, or an empty string."""
+    try:
+        library()
+    except Error as error:
+        return str(error)
+    return ""
+
+
 def encode(text: str) -> bytes:
     return text.encode(errors="replace")
 
@@ -117,8 +127,8 @@ def version() -> str:
 
 def available() -> bool:
     """Whether a session can see this process's launches. If not, last_error() says why."""
-    return bool(library().evtrace_available())
+    return not load_failure() and bool(library().evtrace_available())
 
 
 def last_error() -> str:
-    return decode(library().evtrace_last_error())
+    return load_failure() or decode(library().evtrace_last_error())

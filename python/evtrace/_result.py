@@ -86,8 +86,8 @@ def has_more(status: int) -> bool:
 class Result:
     """Comes from Session.collect() or Result.open(). One thread may use it at a time."""
 
-    def __init__(self, handle: ctypes.c_void_p) -> None:
-        self._handle = handle
+    def __init__(self, handle: ctypes.c_void_p, *, bypassed: bool = False) -> None:
+        self._handle, self._bypassed = handle, bypassed
         self._pass = 0
         weakref.finalize(self, library().evtrace_result_destroy, handle).atexit = False
 
@@ -135,5 +135,6 @@ class Result:
         return rows
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Writes a new .evt file."""
-        check(library().evtrace_result_write(self._handle, os.fsencode(path)))
+        """Writes a new .evt file, unless the session stood aside."""
+        if not self._bypassed:
+            check(library().evtrace_result_write(self._handle, os.fsencode(path)))

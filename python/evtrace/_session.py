@@ -77,4 +77,4 @@ class Session:
         calls, handle = library(), ctypes.c_void_p()
         call = calls.evtrace_session_collect_async if background else calls.evtrace_session_collect
         check(call(source._handle, ctypes.byref(handle)))
-        return Result(handle)
+        return Result(handle, bypassed=bool(self.bypassed))

@@ -119,6 +119,22 @@ class PythonModule(PythonCase):
         found = self.scenario("train", env={"EVTRACE_DISABLE": 1})
         self.assertEqual((found["bypassed"], found["operations"]), (Status.DISABLED, []))
 
+    def test_a_session_that_stood_aside_writes_nothing(self):
+        path = self.scratch / "saved.evt"
+        self.scenario("train", path, env={"EVTRACE_DISABLE": 1})
+        self.assertFalse(path.exists())
+
+    def test_without_the_library_annotations_do_nothing(self):
+        code = """import evtrace
+with evtrace.range("alone"): evtrace.step()
+print(evtrace.available(), evtrace.last_error())
+@evtrace.range("too early")
+async def later(): pass"""
+        env = self.environment({"EVTRACE_LIBRARY": self.scratch / "gone.so"})
+        result = run(*PYTHON, "-c", code, env=env)
+        self.assertRegex(result.stdout, r"^False .*gone\.so")
+        self.assertIn("TypeError: the range would end", result.stderr)
+
     def test_an_unknown_duration_is_none(self):
         durations = [row["duration_us"] for row in self.scenario("sampled")["operations"]]
         self.assertEqual(len(durations), 300)
