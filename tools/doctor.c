@@ -186,6 +186,9 @@ static bool check_machine(struct doctor *doctor)
     check_library(doctor);
     check_host_clock(doctor);
     check_settings(doctor);
+    if (evt_is_disabled())
+        add_problem(doctor, g_strdup("EVTRACE_DISABLE is set, so nothing is recorded"), "unset it");
+    g_unsetenv("EVTRACE_DISABLE"); /* the hooks are tried all the same */
     if (has_gpu || doctor->facts.json)
         facts_open(&doctor->facts, "hooks", '{');
     if (has_gpu) {

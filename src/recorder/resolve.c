@@ -35,7 +35,7 @@ static void prepare(struct evt_thread *thread, struct evt_context *context)
     if (result != CUDA_SUCCESS)
         evt_warn(EVT_WARN_EVENTS, "cannot create events (%s); operations are listed without times",
                  evt_cuda_error(result));
-    else if (evt_settings.choices.calibrate)
+    else if (evt_settings.choices.calibrate && !evt_settings.launches_block) /* nothing queues */
         context->info.bias = evt_calibrate(context);
     evt_context_advance(context, EVT_CONTEXT_PREPARING,
                         result == CUDA_SUCCESS ? EVT_CONTEXT_LIVE : EVT_CONTEXT_BROKEN);
