@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/control.h"
@@ -15,7 +16,7 @@
 #include "setup.h"
 
 /* Asked only afterwards: a launcher can run on a machine that has no GPU itself. */
-static int explain_no_trace(const char *command)
+static int explain_no_trace(const char *command, int status)
 {
     if (evt_is_disabled())
         return complain(EXIT_DONE, "no trace was written, because EVTRACE_DISABLE is set");
@@ -23,6 +24,11 @@ static int explain_no_trace(const char *command)
         return complain(EXIT_FAILED,
                         "nothing was traced: no NVIDIA driver (libcuda.so.1) was found; "
                         "install it, or start the container with --gpus all");
+    if (status == 128 + SIGSEGV || status == 128 + SIGABRT || status == 128 + SIGBUS)
+        return complain(EXIT_DONE,
+                        "no trace was written: '%s' crashed (%s) before tracing began; if it "
+                        "does not crash untraced, run 'evtrace doctor' and try --hook preload",
+                        command, g_strsignal(status - 128));
     return complain(EXIT_DONE,
                     "no trace was written: '%s' made no CUDA call, or made them in a "
                     "process that did not inherit its environment",
@@ -55,7 +61,7 @@ static void print_summary(const struct evt_recording *recording, const char *fol
 }
 
 /* Returns the status to exit with if the command itself succeeded. */
-static int summarize(char *folder, const char *command, bool quiet)
+static int summarize(char *folder, const char *command, int command_status, bool quiet)
 {
     g_autoptr(GError) error = NULL;
     int status = EXIT_DONE;
@@ -69,7 +75,7 @@ static int summarize(char *folder, const char *command, bool quiet)
         return complain(EXIT_FAILED, "%s", error->message);
     if (recording->traces->len == 0) {
         evt_put_lines(stderr, "evtrace: ", recording->notes);
-        status = explain_no_trace(command);
+        status = explain_no_trace(command, command_status);
     } else if (any_hook_failed(recording)) {
         status = EXIT_FAILED;
     }
@@ -131,7 +137,7 @@ static int trace_command(struct child *child, char *folder, const struct roll *r
     if (!ran || !is_last || (roll && (quiet || !roll_speaks(roll))))
         return status;
 
-    int own_status = summarize(folder, child->argv[0], quiet);
+    int own_status = summarize(folder, child->argv[0], status, quiet);
 
     return status || roll ? status : own_status;
 }
@@ -147,7 +153,7 @@ static int run_untraced(struct child *child, char *const *environment, int64_t r
 }
 
 /* Ranks cannot agree on the next free number. */
-static void default_to_job_folder(int64_t rank)
+static void default_to_job_folder(void)
 {
     const char *given = g_getenv("EVTRACE_OUTPUT");
     g_autofree char *job = evt_launcher_job(false);
@@ -156,7 +162,7 @@ static void default_to_job_folder(int64_t rank)
     if (given && *given)
         return;
     g_setenv("EVTRACE_OUTPUT", folder, TRUE);
-    if (rank == 0)
+    if (mkdir(folder, 0777) == 0) /* by the first rank on each file system */
         complain(EXIT_DONE, "the ranks record to %s", folder);
 }
 
@@ -171,7 +177,7 @@ static int record(struct child *child, char *const *untraced, bool quiet)
     bool is_rank = self.rank >= 0 && self.world_size != 1 && status != EXIT_USAGE;
 
     if (is_rank)
-        default_to_job_folder(self.rank);
+        default_to_job_folder();
 
     g_autofree char *folder = status == EXIT_DONE ? setup_folder(child->pid, &created) : NULL;
     struct roll *roll = is_rank && folder ? roll_join(folder, &self) : NULL;

@@ -1,31 +1,45 @@
 /* evtrace start, evtrace stop */
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/control.h"
 #include "command.h"
 
+/* A script may have put `record` in the background a moment ago. */
+#define START_PATIENCE (2 * EVT_SECOND)
+
+static GPtrArray *find_controls(const char *folder, const char *run)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autofree char *wanted = g_strconcat(run ? run : "", EVT_CONTROL_SUFFIX, NULL);
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (run ? g_str_equal(name, wanted) : g_str_has_suffix(name, wanted))
+            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    return paths;
+}
+
 static int send_order(const char *folder, const char *run, enum evt_order order)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, &error);
-    g_autofree char *wanted = g_strconcat(run ? run : "", EVT_CONTROL_SUFFIX, NULL);
-    int sent = 0;
+    int64_t deadline_ns = evt_now() + START_PATIENCE;
+    g_autoptr(GPtrArray) paths = find_controls(folder, run);
 
-    if (!listing)
-        return complain(EXIT_FAILED, "%s; name the folder of 'evtrace record --paused'",
-                        error->message);
-    for (const char *name; (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-
-        if (run ? !g_str_equal(name, wanted) : !g_str_has_suffix(name, wanted))
-            continue;
-        if (!evt_control_write(path, order))
-            return complain(EXIT_FAILED, "cannot change %s: %s; run this as the user who records",
-                            path, strerror(errno));
-        sent++;
+    while (paths->len == 0 && evt_now() < deadline_ns) {
+        evt_sleep(EVT_CONTROL_INTERVAL);
+        g_ptr_array_unref(paths);
+        paths = find_controls(folder, run);
     }
-    if (!sent)
+    for (guint i = 0; i < paths->len; i++)
+        if (!evt_control_write(paths->pdata[i], order))
+            return complain(EXIT_FAILED, "cannot change %s: %s; run this as the user who records",
+                            (char *)paths->pdata[i], strerror(errno));
+    if (paths->len == 0 && access(folder, R_OK) != 0)
+        return complain(EXIT_FAILED,
+                        "cannot read %s: %s; name the folder of 'evtrace record --paused'", folder,
+                        strerror(errno));
+    if (paths->len == 0)
         return complain(EXIT_FAILED,
                         "no paused recording is running in %s; begin one with 'evtrace record "
                         "--paused -o DIR -- COMMAND'",

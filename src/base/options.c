@@ -105,6 +105,10 @@ static const char *find_conflict(struct evt_options *options)
         return "--nvtx-capture does not go with --capture-range cudaProfilerApi; give one of them";
     if (options->nvtx_capture)
         choices->capture_range = EVT_CAPTURE_NVTX;
+    if (choices->graph_nodes) /* nodes are timed through their launch */
+        choices->kinds |= 1U << EVT_KIND_GRAPH;
+    if (g_strcmp0(options->run, "all") == 0)
+        return "--run all stands for every run when reading; give this one another name";
     if (!schedule->record && (schedule->skip || schedule->warmup || schedule->repeat))
         return "a schedule needs --record-steps; say how many steps to record";
     if (choices->wrap && !choices->max_size)

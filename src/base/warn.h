@@ -20,6 +20,7 @@ enum evt_warning {
     EVT_WARN_MEMORY,
     EVT_WARN_GRAPH,
     EVT_WARN_NO_WINDOW,
+    EVT_WARN_NO_STEP,
     EVT_WARN_COUNT
 };
 

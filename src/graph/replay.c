@@ -14,7 +14,6 @@ static bool is_due(const struct evt_graph *graph, const struct evt_thread *threa
     const struct evt_choices *choices = &evt_settings.choices;
 
     return thread->mode == EVT_MODE_RECORDING && evt_window_is_open() && graph->shadow.clone &&
-           choices->kinds >> EVT_KIND_GRAPH & 1 &&
            (choices->graph_nodes == EVT_NODES_ALL || graph->replays % SAMPLING_PERIOD == 0);
 }
 

@@ -17,6 +17,14 @@ void evt_steps_reset(void)
     pthread_mutex_unlock(&lock);
 }
 
+unsigned evt_steps_count(void)
+{
+    pthread_mutex_lock(&lock);
+    unsigned count = last_number;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
 static unsigned holds_for(unsigned number)
 {
     const struct evt_schedule *schedule = &evt_settings.choices.schedule;

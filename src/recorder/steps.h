@@ -4,6 +4,7 @@
 
 /* Forgets all steps, for a new session. */
 void evt_steps_reset(void);
+unsigned evt_steps_count(void);
 
 /* Ends the open step, if any, and returns the number of the new one. */
 unsigned evt_steps_begin(void);

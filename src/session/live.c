@@ -69,6 +69,11 @@ static void shut_window(void)
     evt_timer_cancel(g_steal_pointer(&live.timer));
     evt_steps_end(0);
     warn_if_never_open(&live.options->choices);
+    if (live.options->step_range && evt_state.last_stream && !evt_steps_count())
+        evt_warn(EVT_WARN_NO_STEP,
+                 "no range was named '%s', so there are no steps; 'evtrace report --by range' "
+                 "lists the names for --step-range",
+                 live.options->step_range);
 }
 
 static bool drain(int64_t deadline_ns, const char *event)

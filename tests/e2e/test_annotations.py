@@ -4,7 +4,7 @@ import importlib.util
 import stat
 import sys
 
-from harness import EVTRACE, ROOT, SCENARIO, Case, everywhere, evtrace, run, variants
+from harness import EVTRACE, ROOT, SCENARIO, Case, everywhere, evtrace, read_rows, run, variants
 
 
 class NvtxCase(Case):
@@ -49,6 +49,9 @@ class Nvtx(NvtxCase):
         trace = self.script(words, "--step-range", "step")
         self.assertEqual([row["step"] for row in trace.rows], ["", "1", "", "", "2", "2"])
 
+    def test_a_step_range_that_never_comes_is_named(self):
+        self.assertIn("'stpe'", self.script("push:step a pop", "--step-range", "stpe").stderr)
+
 
 @everywhere
 class Windows(NvtxCase):
@@ -78,6 +81,14 @@ class Windows(NvtxCase):
         self.assertEqual(self.script("sleep:400 late", "--delay", 0.1).names, ["late"])
         self.assertEqual(self.script("early", "--duration", 1000).names, ["early"])
         self.assertEqual(self.script("sleep:600 late", "--duration", 0.1).names, [])
+
+    def test_start_waits_for_a_recording_that_is_just_beginning(self):
+        folder, gate = self.new_path(), self.scratch / "gate"
+        shell = """("$0" start "$1"; touch "$2") & sleep 0.2
+            "$0" record --paused -o "$1" "$3" script "$4"; wait"""
+        words = (EVTRACE, folder, gate, SCENARIO, f"await:{gate} seen")
+        run("sh", "-c", shell, *words, env=self.environment({"EVTRACE_HOOK": self.hook}))
+        self.assertEqual([row["name"] for row in read_rows(folder)], ["seen"])
 
     def test_start_and_stop_reach_every_process(self):
         gates = [self.scratch / f"gate-{i}" for i in range(4)]

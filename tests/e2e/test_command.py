@@ -139,6 +139,7 @@ class BadInput(Case):
             (("record", "--sample", "", "true"), "empty"),
             (("record", "--include", "(", "true"), "regular expression"),
             (("record", "--kinds", "kernels", "true"), "memcpy"),
+            (("record", "--run", "all", "true"), "another name"),
             (("record", "--exit-timeout", "nan", "true"), "seconds"),
             (("record", "--run", "../x", "true"), "letters"),
             (("report",), ".evt"),

@@ -221,6 +221,10 @@ class OtherModes(GraphCase):
         self.assertEqual([graph[key] for key in ("kernels", "copies", "memsets")], [3, 1, 1])
         self.assertEqual(contents(graph), {"a": 1, "b": 2})
 
+    def test_kinds_choose_among_the_nodes(self):
+        trace = self.record("graphs", "captured", options=("--graph-nodes=all", "--kinds=kernel"))
+        self.assertEqual([row["kind"] for row in trace.rows], ["kernel"] * 9)
+
     def test_the_list_follows_updates_and_reaches_into_children(self):
         wanted = {"updates": ["ab", "ac", "ac", "bc"], "children": ["aabc", "bccc"]}
         for name, words in wanted.items():

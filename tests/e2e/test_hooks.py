@@ -114,6 +114,10 @@ class Fallback(Choosing):
         self.assertEqual(trace.info["hook"], "none")
         self.assertIn("--hook preload", trace.info["warnings"][0])
 
+    def test_a_crash_in_cupti_points_to_the_other_hook(self):
+        trace = self.record("work", env={"SIM_CUPTI_CRASH": 1}, status=134)
+        self.assertRegex(trace.stderr, "crashed .*--hook preload")
+
     def test_another_tool_keeps_the_injection_variable(self):
         trace = self.record_command(
             *("sh", "-c", f"echo $CUDA_INJECTION64_PATH; exec '{SCENARIO}' work"),
@@ -258,3 +262,8 @@ class Doctor(Case):
     def test_no_gpu(self):
         found = self.doctor({**simulator(), "SIM_DEVICES": 0}, status=1)
         self.assertIn("CUDA_ERROR_NO_DEVICE", found["problems"][0]["problem"])
+
+    def test_settings_are_named_and_not_blamed_on_the_machine(self):
+        found = self.doctor({**simulator(), "EVTRACE_DISABLE": 1, "CUDA_LAUNCH_BLOCKING": 1})
+        causes = [problem["problem"].split()[0] for problem in found["problems"]]
+        self.assertEqual(causes, ["CUDA_LAUNCH_BLOCKING=1:", "EVTRACE_DISABLE"])

@@ -121,6 +121,12 @@ class Ranks(JobCase):
                 folder = self.new_path()
                 self.assert_job(folder, 2, self.launch(2, "-o", folder, rank=rank, size_name=size))
 
+    def test_a_rank_that_is_alone_says_where_it_records(self):
+        env = self.environment({"RANK": 1, "WORLD_SIZE": 8})
+        result = run(EVTRACE, "record", SCENARIO, "work", env=env, cwd=self.scratch)
+        (folder,) = self.scratch.iterdir()
+        self.assertIn(folder.name, result.stderr)
+
     def test_ranks_are_on_the_wall_clock(self):
         folder, times = self.new_path(), [time.time_ns()]
         for rank in (0, 1):
