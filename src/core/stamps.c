@@ -54,11 +54,12 @@ static const char program[] = ".version 6.0\n"
                               "}\n";
 _Static_assert(GATHERING_THREADS * sizeof(uint64_t) == 2048, "the stride of evtrace_gather");
 
-/* Blocks of a power of two of bytes, which are reused but never joined. */
+/* Blocks of a power of two of bytes, which are reused, and joined only once all are back. */
 struct pool {
     uint64_t base;
     uint64_t size;
     uint64_t used;
+    unsigned lent;
     GSList *spare[SIZE_CLASSES];
 };
 
@@ -101,12 +102,19 @@ void evt_stamper_unload(struct evt_stamper *stamper)
     evt_cuda.module_unload(stamper->module);
 }
 
+static void empty_pool(struct pool *pool)
+{
+    for (int i = 0; i < SIZE_CLASSES; i++)
+        g_slist_free(g_steal_pointer(&pool->spare[i]));
+    pool->used = 0;
+}
+
 static void clear_stamper(void *pointer)
 {
     struct evt_stamper *stamper = pointer;
 
-    for (int i = 0; i < 2 * SIZE_CLASSES; i++)
-        g_slist_free(stamper->pools[i % 2].spare[i / 2]);
+    empty_pool(&stamper->pools[false]);
+    empty_pool(&stamper->pools[true]);
     pthread_mutex_destroy(&stamper->lock);
 }
 
@@ -132,6 +140,7 @@ static uint64_t take(struct pool *pool, guint class)
         pool->used += UINT64_C(1) << class;
     else
         return 0;
+    pool->lent++;
     return address;
 }
 
@@ -162,10 +171,13 @@ static void clear_stamps(void *pointer)
 {
     const struct evt_stamps *stamps = pointer;
     struct evt_stamper *stamper = stamps->stamper;
-    GSList **spare = &stamper->pools[stamps->on_host].spare[class_of(stamps->count)];
+    struct pool *pool = &stamper->pools[stamps->on_host];
+    GSList **spare = &pool->spare[class_of(stamps->count)];
 
     pthread_mutex_lock(&stamper->lock);
-    if (!stamps->lost)
+    if (!stamps->lost && --pool->lent == 0)
+        empty_pool(pool);
+    else if (!stamps->lost)
         *spare = g_slist_prepend(*spare, (void *)(uintptr_t)stamps->address);
     pthread_mutex_unlock(&stamper->lock);
     evt_stamper_unref(stamper);

@@ -1,5 +1,6 @@
 #include "graph/replay.h"
 
+#include "base/warn.h"
 #include "recorder/launch.h"
 #include "recorder/resolve.h"
 #include "recorder/settings.h"
@@ -25,8 +26,11 @@ static bool arm(struct evt_graph *graph, struct evt_thread *thread, const struct
         evt_stamps_new(graph->context->stamper, shadow->written->count, true);
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
-    if (!gathered)
+    if (!gathered) {
+        evt_warn(EVT_WARN_GRAPH, "more replays of large graphs were queued than there is room for "
+                                 "their nodes' times, so some are timed whole");
         return false;
+    }
     evt_cuda.capture_mode(&mode);
 
     CUresult result = evt_stamps_aim(shadow->written, gathered, shadow->exec, shadow->gatherer);

@@ -292,6 +292,29 @@ class Replays(Case):
         self.assertEqual(trace.names, SPINS * 3)
         self.assertEqual(self.stamped_launches(path), [False] * 2 + [True] * 3 + [False] * 4)
 
+    def test_graphs_die_with_their_context(self):
+        trace = self.record_unharmed("replays_across_resets", options=ALL)
+        self.assertEqual(spelled(trace.rows), " ".join(["ab"] * 4 + ["ac"] * 4 + ["ab"] * 4))
+        self.assert_whole(trace)
+
+
+@variants("sim")
+class CrowdedReplays(Case):
+    """A real driver promises neither that threads can share a graph nor such a queue."""
+
+    def test_threads_that_share_a_graph_take_turns(self):
+        for options in (ALL, SAMPLE):
+            trace = self.record_unharmed("replays_on_threads", options=options)
+            self.assertEqual(len(replays(trace.rows)) + len(whole(trace.rows)), 400)
+            self.assertEqual(set(spelled(trace.rows).split()), {"ab"})
+            self.assert_whole(trace)
+
+    def test_without_room_for_stamps_they_are_timed_whole_and_the_room_comes_back(self):
+        trace = self.record_unharmed("replays_without_room", options=(*ALL, "--exclude", "^c$"))
+        self.assertIn("so some are timed whole", " ".join(trace.info["warnings"]))
+        self.assertGreaterEqual(len(whole(trace.rows)), 4)
+        self.assertEqual((trace.info["filtered"], trace.names[-2:]), (256 * 1024, ["a", "b"]))
+
 
 @everywhere
 class GraphsAndSessions(Case):

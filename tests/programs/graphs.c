@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "evtrace.h"
 #include "graph_kit.h"
@@ -593,4 +594,69 @@ SCENARIO(replays_after_session)
     replay(exec, 1);
     say_cells();
     OK(cuGraphExecDestroy(exec));
+}
+
+/* Its shadow and its queued replays die with the context, and the handles come back. */
+SCENARIO(replays_across_resets)
+{
+    part = "reset";
+    for (int life = 0; life < 3; life++) {
+        set_up();
+
+        CUgraphExec exec = instantiate(chain(a, life == 1 ? c : b, NULL));
+
+        replay(exec, 2);
+        say_cells();
+        replay(exec, 2);
+        OK(cuDevicePrimaryCtxReset(0));
+    }
+}
+
+static CUgraphExec shared_exec;
+
+static void replay_on_own_stream(int number)
+{
+    CUstream own = new_stream(CU_STREAM_NON_BLOCKING);
+
+    (void)number;
+    for (int i = 0; i < 100; i++)
+        OK(cuGraphLaunch(shared_exec, own));
+}
+
+/* The cell comes out right only if no two replays overlap. */
+SCENARIO(replays_on_threads)
+{
+    part = "threads";
+    set_up();
+    shared_exec = instantiate(chain(a, b, NULL));
+    on_threads(4, replay_on_own_stream);
+    say_cells();
+}
+
+/* More replays of a large graph wait than there is room for their stamps; then a small one runs. */
+SCENARIO(replays_without_room)
+{
+    CUgraphNode last = NULL;
+
+    part = "room";
+    set_up();
+
+    CUgraph graph = new_graph();
+    uint32_t *gate = new_pinned_memory(sizeof *gate);
+
+    for (int i = 0; i < 1024; i++)
+        last = add_kernel(graph, last, mixing(c, 0, NULL, 0));
+
+    CUgraphExec large = instantiate(graph), small = instantiate(chain(a, b, NULL));
+
+    *gate = 0;
+    OK(cuStreamWaitValue32(stream, WORD(gate), 1, 0));
+    replay(large, 260);
+    __atomic_store_n(gate, 1, __ATOMIC_RELEASE);
+    OK(cuCtxSynchronize());
+    for (int i = 0; i < 100; i++) { /* until the collector has caught up */
+        usleep(10000);
+        replay(small, 1);
+    }
+    say_cells();
 }
