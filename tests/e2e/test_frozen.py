@@ -1,0 +1,51 @@
+"""Traces of each format version, recorded once on a GPU, must open in every later build.
+
+Beside each lies what was measured, which no better model changes. Never record them anew.
+"""
+
+import csv
+import gzip
+import json
+import re
+import unittest
+
+from harness import ROOT, evtrace, read_rows
+
+FROZEN = ROOT / "tests/frozen"
+
+
+class Frozen(unittest.TestCase):
+    def test_the_current_version_has_some(self):
+        header = (ROOT / "src/trace/format.h").read_text()
+        version = ".".join(re.findall(r"EVT_FORMAT_M..OR = (\d+)", header))
+        self.assertTrue(list((FROZEN / version).glob("*.evt")), version)
+
+    def test_each_gives_the_operations_that_it_gave(self):
+        for path in sorted(FROZEN.glob("*/*.evt")):
+            with self.subTest(path), gzip.open(path.with_suffix(".csv.gz"), "rt") as file:
+                wanted = list(csv.DictReader(file))
+                found = [
+                    {key: "" if row[key] is None else str(row[key]) for key in wanted[0]}
+                    for row in read_rows(path)
+                ]
+                self.assertEqual(found, wanted)
+
+    def test_each_gives_a_report_and_a_timeline(self):
+        for path in sorted(FROZEN.glob("*/*.evt")):
+            with self.subTest(path):
+                self.assertIn("GPU operations in 1 process", evtrace("report", path))
+                timeline = json.loads(evtrace("export", "--format", "chrome", "-o", "-", path))
+                self.assertIn("kernel", {event.get("cat") for event in timeline["traceEvents"]})
+
+    def test_version_1_0_still_has_its_findings_and_its_graph(self):
+        fault, graph, hang = (
+            json.loads(evtrace("info", "--json", FROZEN / f"1.0/{name}.evt"))
+            for name in ("fault", "graph", "hang")
+        )
+        self.assertEqual([info["complete"] for info in (fault, graph, hang)], [True, True, False])
+        self.assertRegex(str(fault["findings"]), "ILLEGAL_ADDRESS.*fault on stream 1.*backward")
+        self.assertRegex(str(hang["findings"]), "stuck: culprit.*forward.*inside cuCtxSynchronize")
+        (executable,) = graph["processes"][0]["executable_graphs"]
+        self.assertEqual(
+            [(part["name"], part["count"]) for part in executable["contents"]], [("a", 1), ("b", 2)]
+        )
