@@ -12,6 +12,7 @@ import termios
 from harness import BUILD, SCENARIO, Case, everywhere, evtrace, variants
 
 QUICK = ("--hang-timeout", "0.3")
+NODES = ("--graph-nodes", "all")
 HANGING = r"hanging in (\d+)"
 STUCK = r"stuck: culprit on stream \d+ of GPU 0, in forward, unfinished \d+\.\d s after its launch"
 MAYBE_STUCK = r"may be stuck \(not timed\): culprit on stream \d+ of GPU 0, in forward"
@@ -69,6 +70,23 @@ class Hangs(Case):
         self.assertIn("was stuck, and went on: culprit", finding)
         self.assert_whole(trace)
 
+    def test_a_stream_that_waits_for_it_is_told_apart_and_others_go_on(self):
+        running = self.start_command(SCENARIO, "hang_across_streams", self.hang_ms, options=QUICK)
+        (pid,) = running.wait_for(HANGING)
+        running.wait_until(lambda: "\n".join(findings(running.folder)).count("stuck") >= 2)
+        os.kill(int(pid), signal.SIGKILL)
+        trace = running.finish()
+        told = "\n".join(trace.info["findings"])
+        self.assertIn("stuck: culprit on stream 1", told)
+        self.assertIn("stuck behind a wait of its stream: behind on stream 2", told)
+        self.assertEqual(sum(bool(row["duration_ns"]) for row in trace.named("good")), 20)
+
+    def test_a_stuck_replay_is_named(self):
+        trace = self.record_unharmed("trouble_in_graph", "slow", options=(*QUICK, *NODES))
+        self.assertRegex(trace.stderr, "stuck: cuGraphLaunch on stream 1 of GPU 0, in decode")
+        self.assertGreater(trace.named("slow")[0]["duration_ns"], 0.99e9)
+        self.assert_whole(trace)
+
     def test_a_long_queue_that_moves_is_no_hang(self):
         trace = self.record_unharmed("long_queue", options=QUICK)
         self.assertEqual(trace.info["findings"], [])
@@ -114,6 +132,12 @@ class Faults(Case):
 
     def test_it_is_a_candidate_although_it_was_filtered_out(self):
         self.assertRegex(self.fault("--exclude", "fault")[1], r"(candidate:|in) fault on stream")
+
+    def test_a_replay_that_faults_is_a_candidate(self):
+        trace = self.record_unharmed("trouble_in_graph", "fault", options=NODES)
+        told = "\n".join(trace.info["findings"])
+        self.assertRegex(told, "ILLEGAL_ADDRESS in cuGraphLaunch on stream 1 of GPU 0, in decode")
+        self.assertEqual([row["kind"] for row in trace.rows[10:]], ["graph"])
 
 
 @variants("sim")

@@ -54,6 +54,50 @@ SCENARIO(hang)
     evtrace_range_pop();
 }
 
+/* The culprit holds up another stream too, whose kernel is innocent. */
+SCENARIO(hang_across_streams)
+{
+    warm_up(10);
+
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING),
+             bystander = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent event = new_event(CU_EVENT_DISABLE_TIMING);
+    CUfunction culprit = load_kernel("culprit", NULL), behind = load_kernel("behind", NULL);
+
+    launch(behind, 1);
+    spin(culprit, stream, argument_or(1000) * MS);
+    OK(cuEventRecord(event, stream));
+    OK(cuStreamWaitEvent(other, event, 0));
+    spin(behind, other, 0);
+    for (int i = 0; i < 10; i++)
+        spin(good, bystander, 0);
+    fprintf(stderr, "hanging in %d\n", getpid());
+    OK(cuCtxSynchronize());
+}
+
+/* A graph whose second kernel has the argument's name: "fault" faults, and any other hangs. */
+SCENARIO(trouble_in_graph)
+{
+    CUgraph graph;
+
+    warm_up(10);
+
+    CUfunction culprit = load_kernel(argument, NULL);
+
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(good, 1);
+    spin(culprit, stream, (strcmp(argument, "fault") == 0 ? 1 : 1000) * MS);
+    OK(cuStreamEndCapture(stream, &graph));
+
+    CUgraphExec exec = instantiate(graph);
+
+    evtrace_range_push("decode");
+    OK(cuGraphLaunch(exec, stream));
+    evtrace_range_pop();
+    printf("synchronize gave %d\n", cuCtxSynchronize());
+    printf("destroying gave %d\n", cuGraphExecDestroy(exec));
+}
+
 /* The last launch waits longer than a short --hang-timeout, but its stream keeps moving. */
 SCENARIO(long_queue)
 {
