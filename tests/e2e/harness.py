@@ -83,6 +83,7 @@ def is_sanitized():
 
 if is_sanitized():
     os.environ.setdefault("G_SLICE", "always-malloc")  # they cannot see into GLib's slabs
+    os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:protect_shadow_gap=0")
     os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # or each process lingers a second
 
 
@@ -239,7 +240,6 @@ class Case(unittest.TestCase):
         settings = {"EVTRACE_OUTPUT": folder, "EVTRACE_HOOK": self.hook, **(env or {})}
         if self.hook == "preload":
             settings["LD_PRELOAD"] = BUILD / "lib/libevtrace-preload.so"
-            settings["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         result = run(SCENARIO, *scenario, env=self.environment(settings))
         self.assertEqual(result.returncode, 0, result.stderr)
         return Trace(folder, result)

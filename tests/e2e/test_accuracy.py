@@ -4,15 +4,15 @@ the simulator."""
 import statistics
 
 import compare
-from harness import SCENARIO, Case, everywhere, links, read_rows, run
+from harness import SCENARIO, Case, everywhere, is_sanitized, read_rows, run
 
 
 @everywhere
 class Accuracy(Case):
     def setUp(self):
         super().setUp()
-        if links("libtsan"):
-            self.skipTest("ThreadSanitizer adds microseconds of jitter to each call")
+        if is_sanitized():
+            self.skipTest("a sanitizer adds microseconds of jitter to each call")
 
     def pairs_of_two_runs(self, *scenario, options=()):
         """The activity API slows kernels that it traces, so it gets a run of its own."""

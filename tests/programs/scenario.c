@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct {
     const char *name;
@@ -33,8 +34,18 @@ evtrace_session *session_from_variables(void)
     return session;
 }
 
+static pid_t first_pid;
+
+/* A forked child lacks the threads that point to some of its memory. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return getpid() != first_pid;
+}
+
 int main(int argc, char **argv)
 {
+    first_pid = getpid();
     argument = argc > 2 ? argv[2] : "";
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < count; i++) {
