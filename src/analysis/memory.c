@@ -7,6 +7,8 @@ struct evt_ledger {
     struct evt_allocation *returned; /* freed, and kept only for the caller */
     struct evt_allocation replaced;  /* a copy, with a reference to its range; or zeros */
     uint64_t allocations;
+    const struct evt_trace *opened; /* the last one given to evt_ledger_open() */
+    int64_t opened_ns;
 };
 
 static guint hash_pool(const void *pointer)
@@ -92,6 +94,8 @@ static struct evt_pool *pool_of(struct evt_ledger *ledger, const struct evt_item
     if (!pool) {
         pool = g_new(struct evt_pool, 1);
         *pool = wanted;
+        pool->in_window = ledger->opened == item->trace;
+        pool->peak_ns = ledger->opened_ns;
         pool->freed_since_peak = g_ptr_array_new_with_free_func(free_allocation);
         g_ptr_array_add(ledger->pools, pool);
         g_hash_table_add(ledger->pools_by_key, pool);
@@ -116,6 +120,24 @@ static void watch_peak(const struct evt_ledger *ledger, struct evt_pool *pool,
     if (!pool->in_window || (in_window && pool->bytes > pool->peak_bytes))
         mark_peak(ledger, pool, item->start_ns);
     pool->in_window |= in_window;
+    pool->has_events |= in_window;
+}
+
+void evt_ledger_open(struct evt_ledger *ledger, const struct evt_trace *trace, int64_t now_ns)
+{
+    if (ledger->opened == trace)
+        return;
+    ledger->opened = trace;
+    ledger->opened_ns = now_ns;
+    for (guint i = 0; i < ledger->pools->len; i++) {
+        struct evt_pool *pool = ledger->pools->pdata[i];
+
+        if (pool->trace == trace && !pool->in_window) {
+            pool->in_window = true;
+            pool->baseline_bytes = pool->bytes;
+            mark_peak(ledger, pool, now_ns);
+        }
+    }
 }
 
 static struct evt_allocation *release(struct evt_ledger *ledger, const struct evt_allocation *key,

@@ -19,8 +19,9 @@ struct evt_pool {
     enum evt_use use;
     double bytes; /* now */
     /* Of the window: the events that are chosen and not EVT_FLAG_BASELINE. */
-    bool in_window;
-    double baseline_bytes; /* before its first event */
+    bool in_window; /* its baseline is settled */
+    bool has_events;
+    double baseline_bytes; /* before its first event, or at evt_ledger_open() */
     double peak_bytes;
     int64_t peak_ns;
     /* Private. */
@@ -53,6 +54,9 @@ void evt_ledger_free(struct evt_ledger *ledger);
  * it made or freed, valid until the next call; else NULL, also for a free of an unknown address. */
 const struct evt_allocation *evt_ledger_add(struct evt_ledger *ledger, const struct evt_item *item,
                                             bool chosen);
+
+/* The trace's window begins: what follows is no baseline, also in pools that it leaves alone. */
+void evt_ledger_open(struct evt_ledger *ledger, const struct evt_trace *trace, int64_t now_ns);
 
 /* The allocation that the last one ended by taking its address, or NULL. */
 const struct evt_allocation *evt_ledger_replaced(const struct evt_ledger *ledger);

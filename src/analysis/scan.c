@@ -14,14 +14,18 @@ struct pass {
     struct evt_timeline *timeline;
     struct evt_activity *activity;
     int64_t items;
+    /* Of a pass that applies the filters; either may be NULL. */
+    GHashTable *cadences;
+    const struct evt_window *window;
 };
 
 static struct pass begin_pass(const struct evt_query *query, struct evt_trace *trace)
 {
     struct evt_timeline_options options = {query->recording->origin_unix_ns, false, query->mangled};
 
-    return (struct pass){query, evt_timeline_new(trace, &options),
-                         evt_activity_new(query->communication), 0};
+    return (struct pass){.query = query,
+                         .timeline = evt_timeline_new(trace, &options),
+                         .activity = evt_activity_new(query->communication)};
 }
 
 static bool next_visit(struct pass *pass, struct evt_visit *visit)
@@ -104,6 +108,7 @@ void evt_query_infer_steps(struct evt_query *query)
 void evt_query_clear(struct evt_query *query)
 {
     g_clear_pointer(&query->cadences, g_hash_table_unref);
+    g_clear_pointer(&query->windows, g_hash_table_unref);
     query->inference = NULL;
 }
 
@@ -114,42 +119,142 @@ static bool is_inside(const struct evt_range *range, const char *name)
     return range != NULL;
 }
 
-static bool is_chosen(const struct evt_filter *filter, const struct evt_visit *visit)
+static bool is_memory_event(unsigned kind)
 {
+    return kind >= EVT_KIND_ALLOC && kind <= EVT_KIND_GRAPH_MEMORY;
+}
+
+static bool is_in_steps(const struct pass *pass, const struct evt_visit *visit)
+{
+    const struct evt_filter *filter = &pass->query->filter;
     const struct evt_item *item = visit->item;
-    unsigned kind = item->op.kind;
-    bool has_device =
-        !evt_kind_is_host(kind) || (kind >= EVT_KIND_ALLOC && kind <= EVT_KIND_GRAPH_MEMORY);
+
+    if (filter->first_step && visit->inferred && is_memory_event(item->op.kind))
+        return pass->window && item->start_ns >= pass->window->from_ns &&
+               item->start_ns < pass->window->last_launch_ns;
+    return visit->step >= filter->first_step &&
+           (!filter->last_step || visit->step <= filter->last_step);
+}
+
+static bool is_on_device(const struct evt_filter *filter, const struct evt_item *item)
+{
+    return !filter->one_device || item->device == filter->device ||
+           (evt_kind_is_host(item->op.kind) && !is_memory_event(item->op.kind));
+}
+
+static bool is_chosen(const struct pass *pass, const struct evt_visit *visit)
+{
+    const struct evt_filter *filter = &pass->query->filter;
+    const struct evt_item *item = visit->item;
 
     return (!filter->from_ns || item->start_ns >= filter->from_ns) &&
-           (!filter->to_ns || item->start_ns < filter->to_ns) &&
-           visit->step >= filter->first_step &&
-           (!filter->last_step || visit->step <= filter->last_step) &&
-           (!filter->one_device || !has_device || item->device == filter->device) &&
-           (!filter->range || is_inside(item->range, filter->range));
+           (!filter->to_ns || item->start_ns < filter->to_ns) && is_in_steps(pass, visit) &&
+           is_on_device(filter, item) && (!filter->range || is_inside(item->range, filter->range));
+}
+
+static struct pass begin_filtered_pass(const struct evt_query *query, struct evt_trace *trace)
+{
+    struct pass pass = begin_pass(query, trace);
+
+    pass.cadences = query->cadences ? g_hash_table_lookup(query->cadences, trace) : NULL;
+    pass.window = evt_query_window(query, trace);
+    rewind_cadences(pass.cadences);
+    return pass;
+}
+
+static bool next_filtered_visit(struct pass *pass, struct evt_visit *visit)
+{
+    if (!next_visit(pass, visit))
+        return false;
+
+    const struct evt_item *item = visit->item;
+
+    visit->inferred = pass->cadences != NULL;
+    if (visit->inferred) {
+        struct evt_cadence *cadence =
+            evt_kind_is_host(item->op.kind)
+                ? NULL
+                : g_hash_table_lookup(pass->cadences, GSIZE_TO_POINTER(item->device));
+
+        visit->step = cadence ? evt_cadence_step(cadence, item, visit->slice.after_wait) : 0;
+    }
+    visit->chosen = is_chosen(pass, visit);
+    return true;
+}
+
+/* A time in which nothing starts is a window too, if the trace goes on after it. */
+static bool is_in_window(const struct evt_filter *filter, const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+
+    if (item->op.kind == EVT_KIND_PAUSE || item->op.flags & EVT_FLAG_BASELINE)
+        return false;
+    return visit->chosen ||
+           (!filter->first_step && !filter->range && item->start_ns >= filter->from_ns);
+}
+
+static struct evt_window *find_window(const struct evt_query *query, struct evt_trace *trace)
+{
+    const struct evt_filter *filter = &query->filter;
+    struct pass pass = begin_filtered_pass(query, trace);
+    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN, step_before_ns = INT64_MIN;
+    struct evt_visit visit;
+
+    /* Without filters any early moment of the recording window will do. */
+    while ((first_ns == INT64_MAX || evt_filter_is_set(filter)) &&
+           next_filtered_visit(&pass, &visit)) {
+        /* A range may have begun before the recording window, but ends in it. */
+        int64_t ns = visit.item->op.return_ns;
+
+        if (is_in_window(filter, &visit)) {
+            first_ns = MIN(first_ns, ns);
+            last_ns = MAX(last_ns, ns);
+        } else if (visit.inferred && visit.step && visit.step < filter->first_step &&
+                   is_on_device(filter, visit.item)) {
+            step_before_ns = MAX(step_before_ns, ns);
+        }
+    }
+    end_pass(&pass);
+    if (first_ns == INT64_MAX)
+        return NULL;
+
+    struct evt_window *window = g_new(struct evt_window, 1);
+
+    if (step_before_ns > INT64_MIN)
+        first_ns = MIN(first_ns, step_before_ns);
+    if (filter->to_ns)
+        first_ns = MIN(first_ns, filter->to_ns - 1);
+    *window = (struct evt_window){MAX(first_ns, filter->from_ns), last_ns};
+    return window;
+}
+
+void evt_query_find_windows(struct evt_query *query)
+{
+    const GPtrArray *traces = query->recording->traces;
+
+    if (query->windows)
+        return;
+    query->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; i < traces->len; i++)
+        g_hash_table_insert(query->windows, traces->pdata[i], find_window(query, traces->pdata[i]));
+}
+
+const struct evt_window *evt_query_window(const struct evt_query *query,
+                                          const struct evt_trace *trace)
+{
+    return query->windows ? g_hash_table_lookup(query->windows, trace) : NULL;
 }
 
 static int64_t scan_trace(const struct evt_query *query, struct evt_trace *trace,
                           evt_visitor *visitor, void *data)
 {
-    GHashTable *cadences = query->cadences ? g_hash_table_lookup(query->cadences, trace) : NULL;
     g_autoptr(GHashTable) last_chosen = evt_lookup_new(); /* by device */
-    struct pass pass = begin_pass(query, trace);
-    struct evt_visit visit = {.inferred = cadences != NULL};
+    struct pass pass = begin_filtered_pass(query, trace);
+    struct evt_visit visit;
 
-    rewind_cadences(cadences);
-    while (next_visit(&pass, &visit)) {
-        const struct evt_item *item = visit.item;
-        bool on_gpu = !evt_kind_is_host(item->op.kind);
-        struct evt_cadence *cadence =
-            cadences && on_gpu ? g_hash_table_lookup(cadences, GSIZE_TO_POINTER(item->device))
-                               : NULL;
-
-        if (cadences)
-            visit.step = cadence ? evt_cadence_step(cadence, item, visit.slice.after_wait) : 0;
-        visit.chosen = is_chosen(&query->filter, &visit);
-        if (on_gpu) {
-            bool *followed = EVT_LOOKUP(last_chosen, item->device, bool);
+    while (next_filtered_visit(&pass, &visit)) {
+        if (!evt_kind_is_host(visit.item->op.kind)) {
+            bool *followed = EVT_LOOKUP(last_chosen, visit.item->device, bool);
 
             if (!*followed)
                 visit.slice.gap = (struct evt_breakdown){0};

@@ -35,12 +35,28 @@ struct evt_query {
     /* Set by evt_query_infer_steps(). */
     const char *inference; /* what divides the steps, in words; NULL if none were inferred */
     GHashTable *cadences;
+    GHashTable *windows; /* set by evt_query_find_windows() */
 };
 
 /* Gives steps to the processes that have no markers, at the cost of a pass over them. Release the
  * query with evt_query_clear() afterwards. */
 void evt_query_infer_steps(struct evt_query *query);
 void evt_query_clear(struct evt_query *query);
+
+/* Where on the host's clock the filters begin to choose from one trace. */
+struct evt_window {
+    int64_t from_ns;
+    int64_t last_launch_ns; /* private */
+};
+
+/* For what depends on the state at that moment, such as memory. It also gives memory events the
+ * inferred step of the next launch, so call evt_query_infer_steps() first. With filters it costs a
+ * pass. Release the query with evt_query_clear() afterwards. */
+void evt_query_find_windows(struct evt_query *query);
+
+/* NULL if the filters choose nothing of the trace. */
+const struct evt_window *evt_query_window(const struct evt_query *query,
+                                          const struct evt_trace *trace);
 
 struct evt_visit {
     const struct evt_item *item;

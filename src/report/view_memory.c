@@ -148,6 +148,7 @@ struct graph {
 };
 
 struct memory {
+    const struct evt_query *query;
     struct evt_table **tables;
     struct evt_ledger *ledger;
     GHashTable *pools; /* by struct evt_pool */
@@ -192,13 +193,14 @@ static gboolean equal_graphs(const void *left, const void *right)
     return a->trace == b->trace && a->device == b->device && a->id == b->id;
 }
 
-static void *begin(struct evt_report *report, G_GNUC_UNUSED const struct evt_query *query)
+static void *begin(struct evt_report *report, const struct evt_query *query)
 {
     struct memory *memory = g_new(struct memory, 1);
 
     for (int i = 0; i < TABLE_COUNT; i++)
         evt_report_add_table(report, &kinds[i]);
     *memory = (struct memory){
+        .query = query,
         .tables = (struct evt_table **)report->tables->pdata,
         .ledger = evt_ledger_new(),
         .pools = evt_lookup_new(),
@@ -329,10 +331,22 @@ static void follow(struct memory *memory, const struct evt_visit *visit,
         follow_tensor(memory, visit, allocation);
 }
 
+static void open_window(const struct memory *memory, const struct evt_trace *trace, int64_t now_ns)
+{
+    const struct evt_window *window = evt_query_window(memory->query, trace);
+
+    if (window && now_ns >= window->from_ns)
+        evt_ledger_open(memory->ledger, trace, window->from_ns);
+}
+
 static void visit(const struct evt_visit *visit, void *state)
 {
     const struct evt_item *item = visit->item;
     struct memory *memory = state;
+
+    if (item->op.kind == EVT_KIND_ALLOC || item->op.kind == EVT_KIND_FREE)
+        open_window(memory, item->trace, item->start_ns);
+
     const struct evt_allocation *allocation = evt_ledger_add(memory->ledger, item, visit->chosen);
     bool in_window = visit->chosen && !(item->op.flags & EVT_FLAG_BASELINE);
 
@@ -356,14 +370,21 @@ static void visit(const struct evt_visit *visit, void *state)
         evt_curve_add(curve, item->start_ns, allocation->pool->bytes);
 }
 
-static bool is_shown(const struct evt_pool *pool, const struct evt_filter *filter)
+static bool passes(const struct evt_query *query, const struct evt_trace *trace, int64_t device)
 {
-    if (filter->one_device && pool->device != filter->device)
-        return false;
-    return pool->in_window || pool->peak_bytes > 0;
+    const struct evt_filter *filter = &query->filter;
+
+    return (!filter->one_device || device == filter->device) &&
+           (!evt_filter_is_set(filter) || evt_query_window(query, trace));
 }
 
-static void settle_the_rest(struct memory *memory, const struct evt_filter *filter)
+static bool is_shown(const struct memory *memory, const struct evt_pool *pool)
+{
+    return passes(memory->query, pool->trace, pool->device) &&
+           (pool->has_events || pool->peak_bytes > 0);
+}
+
+static void settle_the_rest(struct memory *memory)
 {
     g_autoptr(GPtrArray) live = evt_ledger_live(memory->ledger);
     g_autoptr(GPtrArray) at_peak = evt_ledger_live_at_peak(memory->ledger);
@@ -374,7 +395,7 @@ static void settle_the_rest(struct memory *memory, const struct evt_filter *filt
     for (guint i = 0; i < at_peak->len; i++) {
         const struct evt_allocation *allocation = at_peak->pdata[i];
 
-        if (is_shown(allocation->pool, filter)) {
+        if (is_shown(memory, allocation->pool)) {
             owner_of(memory, allocation)->at_peak_bytes += (double)allocation->bytes;
             add_allocation(memory, memory->tables[PEAK], allocation);
         }
@@ -462,11 +483,13 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     const GPtrArray *pools = evt_ledger_pools(memory->ledger);
     guint shown = 0;
 
-    settle_the_rest(memory, &summary->filter);
+    for (guint i = 0; i < summary->recording->traces->len; i++)
+        open_window(memory, summary->recording->traces->pdata[i], INT64_MAX);
+    settle_the_rest(memory);
     for (guint i = 0; i < pools->len; i++) {
         g_autofree char *title = shown < MOST_DRAWN ? title_of(pools->pdata[i], summary) : NULL;
 
-        if (is_shown(pools->pdata[i], &summary->filter)) {
+        if (is_shown(memory, pools->pdata[i])) {
             add_pool(report, memory, pools->pdata[i], title);
             shown++;
         }
@@ -476,7 +499,7 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     for (guint i = 0; i < memory->graphs->len; i++) {
         const struct graph *graph = memory->graphs->pdata[i];
 
-        if (!summary->filter.one_device || graph->device == summary->filter.device)
+        if (passes(memory->query, graph->trace, graph->device))
             EVT_ADD_ROW(memory->tables[GRAPHS], PROCESS_CELLS(graph->trace), NUMBER(graph->device),
                         NUMBER(graph->id), NUMBER(graph->static_bytes), NUMBER(graph->tensors),
                         NUMBER(graph->peak_bytes));

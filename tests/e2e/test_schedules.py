@@ -471,6 +471,60 @@ class MemoryViews(ScheduleCase):
         rows = self.rows(self.plan(), "memory", "--from", "1750us", "--device", 0)
         self.assertEqual(pick(rows, "baseline_bytes", "peak_bytes"), [(400000, 400000)])
 
+    def requests(self, marked):
+        """Step N begins at N ms. It keeps N KB, but the third allocates nothing."""
+        plan = Schedule()
+        for n in range(1, 21):
+            plan.step, t = n if marked else 0, 1000 * n
+            label = plan.range(f"request{n}", t, t + 500)
+            if n != 3:
+                plan.memory("alloc", t + 10, n, 1000 * n, label=label)
+            plan.kernel("k", t + 100, t + 110, t + 400, label=label)
+            plan.sync(t + 110, t + 400)
+        plan.step = 0
+        plan.memory("alloc", 30000, 0xE0, 7000, s.PINNED)
+        plan.memory("free", 30100, 1, 1000)
+        return plan
+
+    def test_a_window_without_allocations_has_what_was_live_in_it(self):
+        for marked, *options in (
+            (True, "--from", "3ms", "--to", "3.9ms"),
+            (True, "--from", "3.6ms", "--to", "3.7ms"),
+            (True, "--range", "request3"),
+            (True, "--steps", 3),
+            (False, "--steps", 3),
+        ):
+            with self.subTest(marked=marked, options=options):
+                found = self.view(self.requests(marked), "memory", *options)
+                (row,) = found["rows"]
+                self.assertEqual(
+                    pick([row], "baseline_bytes", "peak_bytes", "allocations"), [(3000, 3000, 0)]
+                )
+                self.assertTrue((3000 if marked else 2100) <= row["peak_ns"] / US < 3700, row)
+                self.assertEqual(pick(found["peak"], "bytes"), [(2000,), (1000,)])
+
+    def test_what_follows_the_recording_window_is_no_baseline(self):
+        plan = Schedule()
+        plan.memory("alloc", 10, 0xA, 5000, flags=s.BASELINE)
+        plan.kernel("k", 100, 110, 120)
+        plan.memory("free", 900, 0xA, 5000, flags=s.BASELINE)
+        self.assertEqual(pick(self.rows(plan, "memory"), "peak_bytes"), [(5000,)])
+
+    def test_inferred_steps_have_their_allocations(self):
+        for marked in (True, False):
+            rows = self.rows(self.requests(marked), "memory", "--steps", "4-5")
+            self.assertEqual(
+                pick(rows, "baseline_bytes", "peak_bytes", "peak_ns", "allocations"),
+                [(3000, 12000, 5010, 2)],
+            )
+
+    def test_filters_that_choose_nothing_give_no_figures(self):
+        folder = self.write(self.requests(True))
+        for options in (("--steps", 99), ("--range", "nosuch"), ("--from", "1s"), ("--device", 1)):
+            result = run(EVTRACE, "report", "--by", "memory", *options, folder)
+            self.assertEqual(result.stdout, "", options)
+            self.assertIn("passes the filters", result.stderr)
+
     def test_a_runtimes_tensors_are_apart_from_what_it_reserved(self):
         plan = Schedule()
         plan.memory("alloc", 10, 0xA, 900000)
