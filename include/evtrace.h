@@ -206,7 +206,7 @@ struct evtrace_operator {
     const char *type;
     size_t count;
     size_t kernels;
-    double host_us;   /* from begin to end */
+    double host_us;   /* from begin to end, without evtrace's calibration */
     double launch_us; /* inside the driver's launch and copy calls */
     double gpu_us;
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/names.h"
+#include "analysis/spans.h"
 
 enum {
     MOST_NAMES = 1 << 16 /* some programs number every range */
@@ -20,6 +21,8 @@ struct evt_attribution {
     GString *bare_name;
     uint64_t item_number;
     struct evt_noise_meter meter;
+    const struct evt_trace *trace;
+    struct evt_spans *overheads; /* of that trace, by thread */
 };
 
 static guint hash_share(const void *share)
@@ -90,6 +93,29 @@ static struct entry *entry_of(struct evt_attribution *attribution, const struct 
     return entry;
 }
 
+static void add_overhead(struct evt_attribution *attribution, const struct evt_item *item)
+{
+    if (attribution->trace != item->trace) {
+        g_clear_pointer(&attribution->overheads, evt_spans_free);
+        attribution->overheads = evt_spans_new();
+        attribution->trace = item->trace;
+    }
+    evt_spans_add(attribution->overheads, item->op.tid,
+                  (struct evt_span){item->start_ns, item->op.return_ns, NULL}, INT64_MIN);
+}
+
+/* A thread's spans are stored as they end, so those inside this one have been seen. */
+static double host_time_of(const struct evt_attribution *attribution, const struct evt_item *item)
+{
+    int64_t ns = item->duration_ns;
+
+    if (attribution->trace == item->trace)
+        ns -= evt_spans_cover(attribution->overheads, item->op.tid, item->start_ns,
+                              item->op.return_ns)
+                  .ns;
+    return (double)ns;
+}
+
 static void add_span(struct evt_attribution *attribution, const struct evt_item *item)
 {
     struct entry *entry = entry_of(attribution, item->range);
@@ -102,8 +128,11 @@ static void add_span(struct evt_attribution *attribution, const struct evt_item 
         outer = outer->parent;
     if (outer)
         return;
-    entry->share.host_ns += (double)item->duration_ns;
-    entry->share.host_squares += (double)item->duration_ns * (double)item->duration_ns;
+
+    double host_ns = host_time_of(attribution, item);
+
+    entry->share.host_ns += host_ns;
+    entry->share.host_squares += host_ns * host_ns;
 }
 
 static void add_work(struct evt_share *share, const struct evt_item *item, struct evt_noise noise)
@@ -122,6 +151,8 @@ void evt_attribution_add(struct evt_attribution *attribution, const struct evt_i
 {
     unsigned kind = item->op.kind;
 
+    if (kind == EVT_KIND_OVERHEAD)
+        add_overhead(attribution, item);
     if (item->range && (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR))
         add_span(attribution, item);
     if (evt_kind_is_host(kind) && !(item->op.flags & EVT_FLAG_OPENED))
@@ -159,6 +190,7 @@ GPtrArray *evt_attribution_finish(struct evt_attribution *attribution)
         evt_stats_finish(&((struct evt_share *)shares->pdata[i])->gpu);
     g_ptr_array_sort(shares, compare_shares);
     g_hash_table_unref(attribution->by_name);
+    g_clear_pointer(&attribution->overheads, evt_spans_free);
     g_string_free(attribution->bare_name, TRUE);
     g_free(attribution);
     return shares;

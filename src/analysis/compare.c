@@ -123,7 +123,7 @@ static void attribute(const struct evt_visit *visit, void *pointer)
 {
     struct comparer *comparer = pointer;
 
-    if (visit->chosen && visit->item->range) {
+    if ((visit->chosen && visit->item->range) || visit->item->op.kind == EVT_KIND_OVERHEAD) {
         evt_attribution_add(comparer->ranges, visit->item);
         evt_attribution_add(comparer->operators, visit->item);
     }

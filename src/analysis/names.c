@@ -86,12 +86,27 @@ size_t evt_bare_name_length(const char *name)
     return strlen(name);
 }
 
+static bool ends_with(const char *path, size_t left, const char *name, size_t length)
+{
+    return length <= left && memcmp(path + left - length, name, length) == 0 &&
+           (length == left || path[left - length - 1] == '/');
+}
+
+/* From the end, since a name may have slashes of its own. */
 bool evt_range_is_named(const struct evt_range *range, const char *name)
 {
-    size_t length = strlen(name);
+    for (size_t left = strlen(name); range; range = range->parent) {
+        size_t length = strlen(range->name);
 
-    return strncmp(range->name, name, length) == 0 &&
-           (!range->name[length] || evt_bare_name_length(range->name) == length);
+        if (!ends_with(name, left, range->name, length))
+            length = evt_bare_name_length(range->name);
+        if (!ends_with(name, left, range->name, length))
+            return false;
+        if (length == left)
+            return true;
+        left -= length + 1;
+    }
+    return false;
 }
 
 static void append_path(GString *text, const struct evt_range *range,

@@ -19,7 +19,9 @@ void evt_append_ranges(GString *text, const struct evt_range *range);
 /* PyTorch's emit_nvtx() ends an operator's name with the numbers of that one call. These three
  * leave them out, so that its calls can be added up. */
 size_t evt_bare_name_length(const char *name);
-bool evt_range_is_named(const struct evt_range *range, const char *name);
 void evt_append_bare_ranges(GString *text, const struct evt_range *range);
+
+/* `name` may begin with those of the ranges right around it, as in "forward/layer". */
+bool evt_range_is_named(const struct evt_range *range, const char *name);
 
 #endif

@@ -149,7 +149,7 @@ static bool is_chosen(const struct pass *pass, const struct evt_visit *visit)
 
     return (!filter->from_ns || item->start_ns >= filter->from_ns) &&
            (!filter->to_ns || item->start_ns < filter->to_ns) && is_in_steps(pass, visit) &&
-           is_on_device(filter, item) && (!filter->range || is_inside(item->range, filter->range));
+           is_on_device(filter, item) && visit->in_range;
 }
 
 static struct pass begin_filtered_pass(const struct evt_query *query, struct evt_trace *trace)
@@ -168,7 +168,10 @@ static bool next_filtered_visit(struct pass *pass, struct evt_visit *visit)
         return false;
 
     const struct evt_item *item = visit->item;
+    const char *range = pass->query->filter.range;
 
+    visit->whole_gap = visit->slice.gap;
+    visit->in_range = !range || is_inside(item->range, range);
     visit->inferred = pass->cadences != NULL;
     if (visit->inferred) {
         struct evt_cadence *cadence =

@@ -64,6 +64,9 @@ struct evt_visit {
     uint32_t step;          /* marked or inferred; host spans have no inferred one */
     bool inferred;
     bool chosen;
+    /* For what a filter selects as a whole, such as a step. */
+    struct evt_breakdown whole_gap; /* whatever the filters choose */
+    bool in_range;                  /* the filter's, if it has one */
 };
 
 typedef void evt_visitor(const struct evt_visit *visit, void *data);

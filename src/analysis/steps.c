@@ -16,19 +16,27 @@ enum {
 
 struct marker {
     uint32_t number;
-    double start_ns;
-    double duration_ns;
+    uint32_t tid;
+    bool has_span;
+    int64_t previous_end_ns; /* of the marker before it */
+    int64_t start_ns;
+    int64_t end_ns;
     double input_ns;
 };
 
 struct open_step {
     struct evt_step step;
     int64_t first_call_ns;
+    bool chosen;
 };
 
 struct device {
-    uint32_t last_step;
+    bool past_start_up; /* which is what came before the first step */
+    bool in_range;      /* its last operation */
     int64_t last_call_ns;
+    /* Since the last operation of a step. */
+    struct evt_breakdown between;
+    double outside_ns;
 };
 
 struct evt_steps {
@@ -39,7 +47,9 @@ struct evt_steps {
     const struct evt_trace *trace;
     GQueue open; /* oldest first */
     struct marker *markers;
-    struct evt_spans *inputs;
+    int64_t last_marker_end_ns;
+    struct evt_spans *inputs;    /* those that are in no marked step */
+    struct evt_spans *overheads; /* by thread */
     GHashTable *devices;
     GHashTable *name_hashes;
 };
@@ -60,8 +70,29 @@ static struct marker *marker_of(const struct evt_steps *steps, uint32_t number)
     struct marker *marker = &steps->markers[number % MARKERS];
 
     if (marker->number != number)
-        *marker = (struct marker){number, NAN, NAN, 0};
+        *marker = (struct marker){.number = number};
     return marker;
+}
+
+static double time_since(const struct evt_steps *steps, const struct marker *marker, int64_t to_ns)
+{
+    return (double)to_ns - (double)marker->start_ns -
+           (double)evt_spans_cover(steps->overheads, marker->tid, marker->start_ns, to_ns).ns;
+}
+
+static void apply_marker(const struct evt_steps *steps, struct open_step *open,
+                         const struct marker *marker)
+{
+    struct evt_step *step = &open->step;
+
+    step->input_ns = marker->input_ns;
+    if (!marker->has_span)
+        return;
+    step->host_ns = time_since(steps, marker, marker->end_ns);
+    step->lead_ns = time_since(steps, marker, step->start_ns);
+    step->preparing_ns = time_since(steps, marker, open->first_call_ns);
+    step->input_ns +=
+        (double)evt_spans_cover(steps->inputs, 0, marker->previous_end_ns, marker->start_ns).ns;
 }
 
 static void hand_over_oldest(struct evt_steps *steps)
@@ -70,12 +101,10 @@ static void hand_over_oldest(struct evt_steps *steps)
     struct evt_step *step = &open->step;
     const struct marker *marker = &steps->markers[step->number % MARKERS];
 
-    if (!step->inferred && marker->number == step->number) {
-        step->host_start_ns = marker->start_ns;
-        step->host_ns = marker->duration_ns;
-        step->preparing_ns = (double)open->first_call_ns - marker->start_ns;
-        step->input_ns = marker->input_ns;
-    }
+    if (!open->chosen)
+        return;
+    if (!step->inferred && marker->number == step->number)
+        apply_marker(steps, open, marker);
     if (!steps->input_range)
         step->input_ns = NAN;
     steps->visitor(step, steps->data);
@@ -88,16 +117,42 @@ static void change_trace(struct evt_steps *steps, const struct evt_trace *trace)
     if (steps->trace) {
         g_free(steps->markers);
         evt_spans_free(steps->inputs);
+        evt_spans_free(steps->overheads);
         g_hash_table_unref(steps->devices);
         g_hash_table_unref(steps->name_hashes);
     }
     steps->trace = trace;
     if (trace) {
         steps->markers = g_new0(struct marker, MARKERS);
+        steps->last_marker_end_ns = INT64_MIN;
         steps->inputs = evt_spans_new();
+        steps->overheads = evt_spans_new();
         steps->devices = evt_lookup_new();
         steps->name_hashes = evt_lookup_new();
     }
+}
+
+static void add_input(struct evt_steps *steps, const struct evt_visit *visit)
+{
+    const struct evt_item *item = visit->item;
+    struct evt_span span = {item->start_ns, item->op.return_ns, NULL};
+
+    span.end_ns -= evt_spans_cover(steps->overheads, item->op.tid, span.start_ns, span.end_ns).ns;
+    if (visit->step)
+        marker_of(steps, visit->step)->input_ns += (double)(span.end_ns - span.start_ns);
+    else
+        evt_spans_add(steps->inputs, 0, span, INT64_MIN);
+}
+
+static void add_marker(struct evt_steps *steps, const struct evt_visit *visit)
+{
+    struct marker *marker = marker_of(steps, visit->step);
+
+    marker->has_span = true;
+    marker->tid = visit->item->op.tid;
+    marker->previous_end_ns = steps->last_marker_end_ns;
+    marker->start_ns = visit->item->start_ns;
+    marker->end_ns = steps->last_marker_end_ns = visit->item->op.return_ns;
 }
 
 static void add_span(struct evt_steps *steps, const struct evt_visit *visit)
@@ -107,15 +162,13 @@ static void add_span(struct evt_steps *steps, const struct evt_visit *visit)
     bool is_input = (kind == EVT_KIND_RANGE || kind == EVT_KIND_OPERATOR) && item->range &&
                     steps->input_range && evt_range_is_named(item->range, steps->input_range);
 
-    if (is_input && visit->inferred) {
-        evt_spans_add(steps->inputs, 0, (struct evt_span){item->start_ns, item->op.return_ns, NULL},
-                      INT64_MIN);
-    } else if (is_input && visit->step) {
-        marker_of(steps, visit->step)->input_ns += (double)item->duration_ns;
-    } else if (kind == EVT_KIND_STEP && visit->step) {
-        marker_of(steps, visit->step)->start_ns = (double)item->start_ns;
-        marker_of(steps, visit->step)->duration_ns = (double)item->duration_ns;
-    }
+    if (is_input)
+        add_input(steps, visit);
+    else if (kind == EVT_KIND_STEP && visit->step)
+        add_marker(steps, visit);
+    else if (kind == EVT_KIND_OVERHEAD)
+        evt_spans_add(steps->overheads, item->op.tid,
+                      (struct evt_span){item->start_ns, item->op.return_ns, NULL}, INT64_MIN);
 }
 
 static struct open_step *step_of(struct evt_steps *steps, const struct evt_visit *visit)
@@ -134,6 +187,7 @@ static struct open_step *step_of(struct evt_steps *steps, const struct evt_visit
     struct open_step *open = g_new0(struct open_step, 1);
 
     open->first_call_ns = item->op.enter_ns;
+    open->chosen = visit->chosen;
     open->step = (struct evt_step){
         .trace = item->trace,
         .device = item->device,
@@ -141,9 +195,9 @@ static struct open_step *step_of(struct evt_steps *steps, const struct evt_visit
         .inferred = visit->inferred,
         .start_ns = item->start_ns,
         .end_ns = item->start_ns,
-        .host_start_ns = NAN,
+        .lead_ns = NAN,
         .host_ns = NAN,
-        .preparing_ns = visit->inferred ? evt_idle(&visit->slice.gap) : NAN,
+        .preparing_ns = NAN,
     };
     g_queue_push_tail(&steps->open, open);
     return open;
@@ -176,7 +230,7 @@ static void add_shape(const struct evt_steps *steps, struct evt_step *step,
     }
 }
 
-static void add_operation(struct evt_steps *steps, const struct device *device,
+static void add_operation(struct evt_steps *steps, struct device *device,
                           const struct evt_visit *visit)
 {
     const struct evt_item *item = visit->item;
@@ -187,11 +241,12 @@ static void add_operation(struct evt_steps *steps, const struct device *device,
     open->first_call_ns = MIN(open->first_call_ns, item->op.enter_ns);
     if (evt_op_has_duration(&item->op))
         step->end_ns = MAX(step->end_ns, item->start_ns + item->duration_ns);
-    /* What came before the first step is start-up. */
-    if (device->last_step || step->operations > 1)
-        evt_breakdown_add(&step->time, &visit->slice.gap);
-    else if (step->inferred)
-        step->preparing_ns = NAN;
+    if (step->inferred && step->operations == 1 && device->past_start_up)
+        step->preparing_ns = evt_idle(&device->between);
+    evt_breakdown_add(&step->time, &device->between);
+    step->outside_ns += device->outside_ns;
+    device->between = (struct evt_breakdown){0};
+    device->outside_ns = 0;
     evt_breakdown_add(&step->time, &visit->slice.work);
     add_shape(steps, step, item);
     if (step->inferred && steps->input_range)
@@ -212,9 +267,15 @@ void evt_steps_add(struct evt_steps *steps, const struct evt_visit *visit)
 
     struct device *device = EVT_LOOKUP(steps->devices, item->device, struct device);
 
-    if (visit->chosen && visit->step)
+    if (device->past_start_up && device->in_range && visit->in_range)
+        evt_breakdown_add(&device->between, &visit->whole_gap);
+    if (visit->in_range && visit->step)
         add_operation(steps, device, visit);
-    *device = (struct device){visit->step, MAX(device->last_call_ns, item->op.call_ns)};
+    else if (visit->in_range && device->past_start_up)
+        device->outside_ns += evt_elapsed(&visit->slice.work);
+    device->past_start_up |= visit->step != 0;
+    device->in_range = visit->in_range;
+    device->last_call_ns = MAX(device->last_call_ns, item->op.call_ns);
 }
 
 void evt_steps_finish(struct evt_steps *steps)

@@ -15,17 +15,25 @@ struct evt_step {
     int64_t end_ns;   /* of its last */
     /* From the end of the step before, so that the steps of a loop add up to it. */
     struct evt_breakdown time;
-    double host_start_ns; /* its marker */
-    double host_ns;       /* until the next marker */
-    double preparing_ns;  /* from the marker to the first launch; if inferred, the idle time then */
-    double input_ns;      /* inside the query's `input_range` */
-    uint64_t launches;    /* a hash of which operations it has, in any order */
-    double threads;       /* of all its kernels */
+    double outside_ns; /* the rest of that time: work that was launched between the two */
+    /* These leave out the time for which evtrace held up the marker's thread. */
+    double host_ns;      /* until the next marker */
+    double lead_ns;      /* from the marker until the first operation starts */
+    double preparing_ns; /* from the marker to the first launch; if inferred, the idle time then */
+    double input_ns;     /* inside the query's `input_range` */
+    uint64_t launches;   /* a hash of which operations it has, in any order */
+    double threads;      /* of all its kernels */
 };
+
+static inline double evt_step_duration(const struct evt_step *step)
+{
+    return evt_elapsed(&step->time) + step->outside_ns;
+}
 
 typedef void evt_step_visitor(const struct evt_step *step, void *data);
 
 /* Calls `visitor` for each step that has GPU work, process by process, in order on each device.
+ * The filters choose whole steps, by their first operation; only a range narrows them.
  * Steps are inferred if evt_query_infer_steps() has been called. */
 void evt_steps_each(const struct evt_query *query, evt_step_visitor *visitor, void *data);
 

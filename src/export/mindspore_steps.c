@@ -57,8 +57,7 @@ static void put_step(const struct evt_step *step, void *pointer)
     struct table *table = pointer;
 
     table->has_steps = true;
-    put_row(table, step->device, step->number, &step->time,
-            (double)step->start_ns - step->host_start_ns);
+    put_row(table, step->device, step->number, &step->time, step->lead_ns);
 }
 
 static void put_total(void *device, void *time, void *table)

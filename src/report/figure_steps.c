@@ -56,6 +56,8 @@ static void add_step(const struct evt_step *step, void *state)
     }
     chart->bars[chart->count - 1].steps++;
     evt_breakdown_add(&chart->bars[chart->count - 1].time, &step->time);
+    /* The picture has no part for it, and a bar must be as tall as its step is long. */
+    chart->bars[chart->count - 1].time.parts[EVT_PART_COMPUTE] += step->outside_ns;
 }
 
 static void *begin(G_GNUC_UNUSED struct evt_report *report, const struct evt_query *query)

@@ -59,7 +59,7 @@ static void *begin_types(struct evt_report *report, G_GNUC_UNUSED const struct e
 
 static void visit(const struct evt_visit *visit, void *state)
 {
-    if (visit->chosen && visit->item->range)
+    if ((visit->chosen && visit->item->range) || visit->item->op.kind == EVT_KIND_OVERHEAD)
         evt_attribution_add(((struct ranges *)state)->attribution, visit->item);
 }
 

@@ -17,6 +17,7 @@ enum {
         {"idle_ns", "idle", EVT_TIME, EVT_ALWAYS, NULL},              \
         {"tracer_ns", "evtrace", EVT_TIME, EVT_IF_ROOM, NULL},        \
         {"untimed_ns", "not timed", EVT_TIME, EVT_IF_NONZERO, NULL},  \
+        {"outside_ns", "outside", EVT_TIME, EVT_IF_NONZERO, NULL},    \
         {"preparing_ns", "preparing", EVT_TIME, EVT_IF_ROOM, NULL},   \
     {                                                                 \
         "input_ns", "input", EVT_TIME, EVT_ALWAYS, NULL               \
@@ -67,6 +68,7 @@ struct shape {
     struct evt_step first;
     struct evt_stats durations;
     struct evt_breakdown time;
+    double outside_ns;
     struct mean preparing;
     struct mean input;
     double operations;
@@ -82,6 +84,8 @@ struct steps {
     guint shape_count;
     struct evt_stats durations;
     double input_ns;
+    double strays; /* chosen operations of no step */
+    double strays_ns;
     bool inferred;
 };
 
@@ -110,7 +114,7 @@ static void add_step(const struct evt_step *step, void *state)
     struct steps *steps = state;
     guint number = shape_of(steps, step);
     struct shape *shape = &steps->shapes[number];
-    int64_t duration_ns = (int64_t)CLAMP(evt_elapsed(&step->time), 0, 1e18);
+    int64_t duration_ns = (int64_t)CLAMP(evt_step_duration(step), 0, 1e18);
 
     if (!shape->durations.count)
         shape->first = *step;
@@ -121,12 +125,14 @@ static void add_step(const struct evt_step *step, void *state)
     add_to_mean(&shape->input, step->input_ns);
     shape->operations += (double)step->operations;
     shape->threads += step->threads;
+    shape->outside_ns += step->outside_ns;
     steps->input_ns += step->input_ns;
     steps->inferred |= step->inferred;
     EVT_ADD_ROW(steps->by_step, PROCESS_CELLS(step->trace), NUMBER(step->device),
                 NUMBER(step->number), NUMBER(number), NUMBER(duration_ns),
-                TIME_CELLS(&step->time, 1), NUMBER(step->preparing_ns), NUMBER(step->input_ns),
-                NUMBER(step->host_ns), NUMBER(step->operations), NUMBER(step->start_ns));
+                TIME_CELLS(&step->time, 1), NUMBER(step->outside_ns), NUMBER(step->preparing_ns),
+                NUMBER(step->input_ns), NUMBER(step->host_ns), NUMBER(step->operations),
+                NUMBER(step->start_ns));
 }
 
 static void *begin(struct evt_report *report, const struct evt_query *query)
@@ -142,7 +148,13 @@ static void *begin(struct evt_report *report, const struct evt_query *query)
 
 static void visit(const struct evt_visit *visit, void *state)
 {
-    evt_steps_add(((struct steps *)state)->finder, visit);
+    struct steps *steps = state;
+
+    evt_steps_add(steps->finder, visit);
+    if (visit->chosen && !visit->step && !evt_kind_is_host(visit->item->op.kind)) {
+        steps->strays++;
+        steps->strays_ns += evt_elapsed(&visit->slice.work);
+    }
 }
 
 static void add_shape(struct evt_table *table, guint number, struct shape *shape)
@@ -153,7 +165,7 @@ static void add_shape(struct evt_table *table, guint number, struct shape *shape
     evt_stats_finish(durations);
     EVT_ADD_ROW(table, NUMBER(number), NUMBER(count), NUMBER(durations->total),
                 NUMBER(durations->median), NUMBER(durations->p99), NUMBER(durations->mean),
-                TIME_CELLS(&shape->time, count),
+                TIME_CELLS(&shape->time, count), NUMBER(shape->outside_ns / count),
                 NUMBER(shape->preparing.sum / shape->preparing.count),
                 NUMBER(shape->input.sum / shape->input.count), NUMBER(shape->operations / count),
                 NUMBER(shape->threads / count), NUMBER(shape->first.number));
@@ -178,6 +190,12 @@ static void say_steps(struct evt_report *report, const struct steps *steps, guin
     else if (steps->query->input_range)
         evt_report_warn(report, "no step has a range named '%s'; --by range lists the names",
                         steps->query->input_range);
+    if (steps->strays > 0)
+        evt_report_warn(report,
+                        "no step launched %s, with %s of GPU time; work between two steps counts "
+                        "as 'outside' in the later one",
+                        evt_counted(steps->strays, "operation", "operations").text,
+                        evt_duration(steps->strays_ns).text);
     if (steps->shapes[0].durations.count)
         evt_report_warn(report, "there are more than %d shapes; the rest count as shape 0",
                         MOST_SHAPES);

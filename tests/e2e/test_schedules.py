@@ -158,6 +158,60 @@ class Views(ScheduleCase):
         self.assertEqual(pick(found["shapes"], "steps", "p50_ns", "p99_ns"), [(4, 1000, 1000)])
         self.assertFalse(found["inferred"])
 
+    def test_filters_choose_steps_and_leave_them_as_they_are(self):
+        for plan, *options in (
+            (training(),),
+            (loop(4, 1000, 100, start=1300), "--step-kernel", "k"),
+        ):
+            every = self.rows(plan, "step", *options)
+            for chosen in (("--steps", "2-3"), ("--from", "1.4ms", "--to", "3.4ms")):
+                self.assertEqual(self.rows(plan, "step", *options, *chosen), every[1:3])
+            self.assertEqual(pick(every[1:3], "duration_ns"), [(1000,), (1000,)])
+
+    def between_steps(self):
+        """Before each step of 100 us, a loader takes 700 us and launches 30 us of work."""
+        plan = Schedule()
+        for n in range(1, 4):
+            plan.step, t = 0, 1000 * n
+            plan.kernel("collate", t + 500, t + 510, t + 540)
+            plan.range("loader", t, t + 700)
+            plan.step = n
+            plan.kernel("k", t + 800, t + 810, t + 910)
+            plan.add("step", "", (t + 750, t + 950))
+        return plan
+
+    def test_work_between_steps_keeps_their_time(self):
+        found = self.view(self.between_steps(), "step")
+        self.assertEqual(
+            pick(found["rows"], "duration_ns", "compute_ns", "outside_ns", "idle_ns", "operations"),
+            [(100, 100, 0, 0, 1), (1000, 100, 30, 870, 1), (1000, 100, 30, 870, 1)],
+        )
+        self.assertRegex(found["warnings"][-1], "no step launched 3 operations, with 90.0 us")
+        self.assertEqual(self.rows(self.between_steps(), "step", "--steps", 3), found["rows"][2:])
+
+    def test_input_between_steps_belongs_to_the_next(self):
+        found = self.view(self.between_steps(), "step", "--input-range", "loader")
+        self.assertEqual(pick(found["rows"], "input_ns"), [(700,)] * 3)
+        self.assertNotIn("loader", str(found["warnings"]))
+
+    def test_calibration_is_not_the_programs_host_time(self):
+        plan = Schedule()
+        plan.step = 1
+        outer = plan.id_of(11, (0, s.KINDS.index("range")), "forward", "")
+        plan.add("overhead", "", (1020, 6020), label=outer)
+        plan.range("load", 1010, 6030, outer)
+        plan.add("overhead", "", (6100, 8100), label=outer)
+        plan.kernel("k", 8110, 8120, 8130, label=outer, entry=2020)
+        plan.range("conv", 6080, 8120, outer, "Conv", "operator")
+        plan.range("forward", 1000, 8200)
+        plan.add("step", "", (990, 8210))
+        self.assertEqual(
+            pick(self.rows(plan, "range"), "name", "host_ns"), [("forward", 200), ("load", 20)]
+        )
+        self.assertEqual(pick(self.rows(plan, "op", "--to", "6.09ms"), "host_ns"), [(40,)])
+        rows = self.rows(plan, "step", "--input-range", "load")
+        self.assertEqual(pick(rows, "host_ns", "preparing_ns", "input_ns"), [(220, 100, 20)])
+
     def test_inferred_steps_tell_prefill_from_decode(self):
         plan, t, lengths = Schedule(), 1000, {1: [], 64: []}
         for n in range(200):
@@ -572,6 +626,9 @@ class Choices(ScheduleCase):
             (("--device", "1"), 7),
             (("--range", "forward"), 1180),
             (("--range", "act2", "--steps", "1-3"), 30),
+            (("--range", "forward/act2"), 40),
+            (("--range", "ward/act2"), 0),
+            (("--range", "load/act2"), 0),
         ):
             with self.subTest(options=options):
                 self.assertEqual(self.view(plan, "summary", *options)["total_ns"], total * US)
