@@ -223,7 +223,7 @@ class OtherModes(GraphCase):
 
     def test_kinds_choose_among_the_nodes(self):
         trace = self.record("graphs", "captured", options=("--graph-nodes=all", "--kinds=kernel"))
-        self.assertEqual([row["kind"] for row in trace.rows], ["kernel"] * 9)
+        self.assertEqual(trace.names, ["part_captured", *"abb" * 3])
 
     def test_the_list_follows_updates_and_reaches_into_children(self):
         wanted = {"updates": ["ab", "ac", "ac", "bc"], "children": ["aabc", "bccc"]}
