@@ -177,7 +177,7 @@ static void watch_exit(struct evt_thread *thread, CUresult result, int64_t retur
         evt_state.order_epoch++;
     if (action == EVT_DO_BEGIN_CAPTURE || action == EVT_DO_END_CAPTURE)
         follow_capture(thread, result);
-    else if (evt_action_is_about_graphs(action))
+    else if (evt_action_is_about_graphs(action) && evt_mode() != EVT_MODE_OFF)
         evt_graphs_exit(thread, result);
     else if (evt_action_is_about_lifetimes(action))
         evt_lifetime_exit(thread, result);

@@ -166,10 +166,18 @@ static void register_handlers(void)
     atexit(close_at_exit);
 }
 
+/* Nothing is watched between sessions, so any handle may change or die. This touches none. */
+static void forget_handles(void)
+{
+    evt_registry_clear();
+    evt_graphs_clear();
+}
+
 void evt_live_configure(struct evt_options *options)
 {
     const struct evt_choices *choices = &options->choices;
 
+    forget_handles(); /* of calls that outlasted the last session */
     evt_state_reset((choices->paused ? EVT_HOLD_USER : 0) |
                     (choices->capture_range ? EVT_HOLD_RANGE : 0) |
                     (choices->schedule.record ? EVT_HOLD_SCHEDULE : 0));
@@ -283,8 +291,7 @@ void evt_live_stop(void)
     evt_state_end(EVT_MODE_OFF);
     evt_hook_detach(evt_live_is_quiet());
     evt_memory_clear();
-    evt_registry_clear();
-    evt_graphs_clear();
+    forget_handles();
     evt_kernels_filter(NULL);
     evt_state_reset(0);
     live.options = NULL;

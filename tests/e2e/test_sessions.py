@@ -85,6 +85,13 @@ class Sessions(SessionCase):
         self.assertEqual([row["annotation"] for row in trace.rows], ["annotated"])
 
 
+@variants("sim")
+class SessionsInTurn(SessionCase):
+    def test_a_graph_whose_instantiation_outlasts_a_session_is_not_replaced_in_the_next(self):
+        stall = {"SIM_STALL": "cuGraphInstantiate_v2:0:1500"}
+        self.assertEqual(self.own("session_outlasted_by_instantiation", env=stall), ["0", "2"])
+
+
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):
     def test_many_leave_memory_and_events_flat(self):

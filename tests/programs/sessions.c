@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "evtrace.h"
+#include "graph_kit.h"
 #include "scenario.h"
 
 #define EXPECT(condition) expect((condition), #condition, __LINE__)
@@ -346,6 +347,43 @@ SCENARIO(session_cycles_beside_launches)
 {
     set_up();
     on_threads(3, cycle_or_launch);
+}
+
+static evtrace_session *running;
+static CUgraph graph;
+static CUgraphExec exec;
+
+static void stop_or_instantiate(int number)
+{
+    if (number > 0) {
+        exec = instantiate(graph);
+    } else {
+        usleep(200000);
+        evtrace_result_destroy(finish(running));
+    }
+}
+
+/* The instantiation has to stall. Prints what the graph writes after an update that no session
+ * saw, and the events that are left in between. */
+SCENARIO(session_outlasted_by_instantiation)
+{
+    set_up();
+
+    CUfunction mixer = load_mixer("mixer");
+    uint64_t *cell = new_cells(1);
+    CUgraph newer = new_graph();
+
+    add_kernel(graph = new_graph(), NULL, mixing(mixer, 0, cell, 1));
+    add_kernel(newer, NULL, mixing(mixer, 0, cell, 2));
+    running = start(OPTIONS(.graph_nodes = "all", .exit_timeout = 0.01));
+    on_threads(2, stop_or_instantiate);
+    printf("%ld\n", live_events());
+    EXPECT(update(exec, newer, NULL) == CU_GRAPH_EXEC_UPDATE_SUCCESS);
+    running = start(OPTIONS(.graph_nodes = "all"));
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+    printf("%d\n", (int)*cell);
+    evtrace_result_destroy(finish(running));
 }
 
 /* It is never stopped. */
