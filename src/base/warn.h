@@ -21,6 +21,7 @@ enum evt_warning {
     EVT_WARN_GRAPH,
     EVT_WARN_NO_WINDOW,
     EVT_WARN_NO_STEP,
+    EVT_WARN_CALL_LEFT,
     EVT_WARN_COUNT
 };
 

@@ -272,8 +272,15 @@ static void stop_collecting(void)
     if (evt_mode() != EVT_MODE_CLOSED) {
         shut_window();
         evt_state_hold(EVT_HOLD_END, EVT_HOLD_END);
-        is_idle = evt_poll_until(have_left, &(struct calls){evt_now(), false}, deadline_ns);
-        is_idle &= drain(deadline_ns, "the session's stop");
+
+        bool returned = evt_poll_until(have_left, &(struct calls){evt_now(), false}, deadline_ns);
+
+        is_idle = drain(deadline_ns, "the session's stop") && returned;
+        if (!returned)
+            evt_warn(EVT_WARN_CALL_LEFT,
+                     "a CUDA call had not returned %g s after the session's stop; its work may be "
+                     "missing; --exit-timeout waits longer",
+                     (double)live.options->choices.exit_timeout_ns / (double)EVT_SECOND);
         evt_graphs_clear();
     }
     deadline_ns = evt_now() + WRITE_PATIENCE;

@@ -91,6 +91,11 @@ class SessionsInTurn(SessionCase):
         stall = {"SIM_STALL": "cuGraphInstantiate_v2:0:1500"}
         self.assertEqual(self.own("session_outlasted_by_instantiation", env=stall), ["0", "2"])
 
+    def test_a_copy_that_outlasts_the_stop_gives_a_warning(self):
+        stall = {"SIM_STALL": "cuMemcpyDtoH_v2:0:1500"}
+        warnings = self.own("session_outlasted_by_copy", env=stall)
+        self.assertIn("had not returned", "".join(warnings))
+
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):

@@ -386,6 +386,30 @@ SCENARIO(session_outlasted_by_instantiation)
     evtrace_result_destroy(finish(running));
 }
 
+static void stop_or_copy(int number)
+{
+    static char bytes[64];
+
+    if (number > 0) {
+        OK(cuMemcpyDtoH(bytes, new_device_memory(sizeof bytes), sizeof bytes));
+    } else {
+        usleep(200000);
+        evtrace_result *result = finish(running);
+
+        for (size_t i = 0; i < summary_of(result).warnings; i++)
+            puts(evtrace_result_warning(result, i));
+        evtrace_result_destroy(result);
+    }
+}
+
+/* The copy has to stall. Prints the warnings. */
+SCENARIO(session_outlasted_by_copy)
+{
+    set_up();
+    running = start(OPTIONS(.exit_timeout = 0.05, .calibrate = "off"));
+    on_threads(2, stop_or_copy);
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
