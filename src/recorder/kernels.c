@@ -240,6 +240,13 @@ void evt_kernels_note_shape(const struct evt_args *args)
     pthread_mutex_unlock(&lock);
 }
 
+void evt_kernels_forget_notes(void)
+{
+    lock_tables();
+    g_hash_table_remove_all(notes);
+    pthread_mutex_unlock(&lock);
+}
+
 void evt_kernels_apply_shape(void *handle, struct evt_op *op)
 {
     lock_tables();

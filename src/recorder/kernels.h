@@ -23,6 +23,7 @@ struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_contex
 /* Note what a successful call of the program said about a function. */
 void evt_kernels_note_name(const struct evt_args *args);
 void evt_kernels_note_shape(const struct evt_args *args);
+void evt_kernels_forget_notes(void);
 
 /* Sets the block and the shared memory that cuFuncSetBlockShape and cuFuncSetSharedSize gave. */
 void evt_kernels_apply_shape(void *handle, struct evt_op *op);

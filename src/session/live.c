@@ -171,6 +171,7 @@ static void forget_handles(void)
 {
     evt_registry_clear();
     evt_graphs_clear();
+    evt_kernels_forget_notes();
 }
 
 void evt_live_configure(struct evt_options *options)

@@ -1,6 +1,16 @@
 """The sessions of evtrace.h. The programs link the static archive."""
 
-from harness import BUILD, SCENARIO, Case, everywhere, is_sanitized, read_rows, run, variants
+from harness import (
+    BUILD,
+    SCENARIO,
+    Case,
+    everywhere,
+    is_sanitized,
+    read_rows,
+    run,
+    simulator,
+    variants,
+)
 
 
 class SessionCase(Case):
@@ -95,6 +105,12 @@ class SessionsInTurn(SessionCase):
         stall = {"SIM_STALL": "cuMemcpyDtoH_v2:0:1500"}
         warnings = self.own("session_outlasted_by_copy", env=stall)
         self.assertIn("had not returned", "".join(warnings))
+
+    def test_a_reused_handle_does_not_keep_its_name_from_the_last_session(self):
+        lines = self.own("session_after_unseen_unload", env=simulator(12020))
+        first, second = (line.split(",")[1] for line in lines[1::2])
+        self.assertEqual(first, "first")
+        self.assertIn(second, ("second", "(unnamed kernel)"))
 
 
 @variants("sim", "gpu", hooks=["cupti"])

@@ -410,6 +410,24 @@ SCENARIO(session_outlasted_by_copy)
     on_threads(2, stop_or_copy);
 }
 
+SCENARIO(session_after_unseen_unload)
+{
+    CUmodule module;
+
+    set_up();
+
+    evtrace_session *session = start(NULL);
+    CUfunction first = load_kernel("first", &module);
+
+    spin(first, stream, 0);
+    print_and_destroy(finish(session));
+    OK(cuModuleUnload(module));
+    EXPECT(load_kernel("second", &module) == first);
+    session = start(NULL);
+    spin(first, stream, 0);
+    print_and_destroy(finish(session));
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
