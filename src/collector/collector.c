@@ -91,6 +91,7 @@ static void forget(struct evt_harvest *harvest)
     evt_registry_forget(harvest->stream);
     g_hash_table_remove(collector.harvests, harvest->stream);
     evt_watch_clear(&harvest->watch);
+    evt_stream_trim(harvest->stream, false); /* an idle thread may hold on to it for good */
     evt_stream_unref(harvest->stream);
     g_free(harvest);
 }
@@ -110,7 +111,7 @@ static void harvest_group(struct group *group, bool events_live, int64_t now)
 
         bool over = is_over(harvest);
 
-        if (over || now - harvest->active_ns > TRIM_AFTER)
+        if (over || now - harvest->active_ns > TRIM_AFTER || evt_slots_are_used_up())
             evt_stream_trim(harvest->stream, events_live);
         if (over)
             forget(g_ptr_array_remove_index(group->harvests, i));

@@ -61,6 +61,11 @@ static struct evt_slot *new_slot(void)
     return slot;
 }
 
+bool evt_slots_are_used_up(void)
+{
+    return slot_count >= MOST_SLOTS;
+}
+
 void evt_slot_clear(struct evt_slot *slot)
 {
     evt_label_unref(slot->label);

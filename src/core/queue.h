@@ -55,6 +55,9 @@ static inline const char *evt_slot_name(const struct evt_slot *slot)
     return slot->kernel ? slot->kernel->name : slot->call_name;
 }
 
+/* Whether the process holds as many as it may, spare ones included. */
+bool evt_slots_are_used_up(void);
+
 /* Drops what the slot's operation refers to. */
 void evt_slot_clear(struct evt_slot *slot);
 

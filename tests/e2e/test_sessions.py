@@ -112,6 +112,10 @@ class SessionsInTurn(SessionCase):
         self.assertEqual(first, "first")
         self.assertIn(second, ("second", "(unnamed kernel)"))
 
+    def test_a_burst_of_marks_does_not_starve_later_kernels(self):
+        self.assertGreater(int(self.own("session_burst")[0]), 50)
+        self.assertEqual(self.own("session_burst", 1), ["100"])
+
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):

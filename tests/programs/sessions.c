@@ -428,6 +428,40 @@ SCENARIO(session_after_unseen_unload)
     print_and_destroy(finish(session));
 }
 
+static void launch_slowly(int number)
+{
+    for (int i = 0; i < 100; i++) {
+        if (argument_or(0) == 0)
+            FINE(evtrace_mark("still busy"));
+        usleep(10000);
+        spin(kernel, stream, number);
+    }
+}
+
+/* More marks come at once than evtrace has room for. Prints how many of the kernels that follow
+ * are recorded: in the same session, or with an argument, from another thread in the next. */
+SCENARIO(session_burst)
+{
+    set_up();
+
+    evtrace_session *session = start(NULL);
+
+    for (int i = 0; i < 1000000; i++)
+        FINE(evtrace_mark("burst"));
+    if (argument_or(0)) {
+        evtrace_result_destroy(finish(session));
+        session = start(NULL);
+        on_threads(1, launch_slowly);
+    } else {
+        launch_slowly(0);
+    }
+
+    evtrace_result *result = finish(session);
+
+    printf("%zu\n", summary_of(result).kernels);
+    evtrace_result_destroy(result);
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
