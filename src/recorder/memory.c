@@ -5,7 +5,6 @@
 #include "core/registry.h"
 #include "recorder/allocation.h"
 #include "recorder/resolve.h"
-#include "recorder/settings.h"
 
 enum {
     MOST_BLOCKS = 1 << 18
@@ -36,6 +35,7 @@ struct entry {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool wanted;
 static GHashTable *tables[SPACE_COUNT];
 static GQueue blocks; /* oldest first */
 static uint64_t last_serial;
@@ -45,9 +45,13 @@ static bool lock_if_wanted(void)
 {
     enum evt_mode mode = evt_mode();
 
-    if ((mode != EVT_MODE_RECORDING && mode != EVT_MODE_PAUSED) || !evt_settings.choices.memory)
+    if ((mode != EVT_MODE_RECORDING && mode != EVT_MODE_PAUSED) || !wanted)
         return false;
     pthread_mutex_lock(&lock);
+    if (!wanted) { /* the session has just ended */
+        pthread_mutex_unlock(&lock);
+        return false;
+    }
     for (int space = 0; space < SPACE_COUNT && !tables[space]; space++)
         tables[space] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return true;
@@ -224,7 +228,7 @@ static bool is_captured(const struct evt_thread *thread)
 
 void evt_memory_exit(struct evt_thread *thread)
 {
-    if (!evt_settings.choices.memory || is_captured(thread))
+    if (!wanted || is_captured(thread))
         return;
 
     unsigned action = thread->call->action;
@@ -278,9 +282,10 @@ void evt_memory_write_baseline(void)
     pthread_mutex_unlock(&lock);
 }
 
-void evt_memory_clear(void)
+void evt_memory_reset(bool is_wanted)
 {
     pthread_mutex_lock(&lock);
+    wanted = is_wanted;
     for (int space = 0; space < SPACE_COUNT; space++)
         g_clear_pointer(&tables[space], g_hash_table_unref);
     while (!g_queue_is_empty(&blocks))

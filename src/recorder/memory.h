@@ -15,8 +15,8 @@ void evt_memory_end_context(const struct evt_context *context);
 /* Records what was allocated while the window was shut, and is still live. */
 void evt_memory_write_baseline(void);
 
-/* Forgets everything, at the end of a session. */
-void evt_memory_clear(void);
+/* Forgets everything, at the start and the end of a session. */
+void evt_memory_reset(bool is_wanted);
 
 /* For a runtime's own allocator. `details` has the kind (EVT_KIND_ALLOC, _FREE or _GRAPH_MEMORY),
  * address, bytes, device, graph and role. */

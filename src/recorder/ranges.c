@@ -4,24 +4,26 @@
 
 #include "base/clock.h"
 #include "recorder/completion.h"
-#include "recorder/settings.h"
 #include "recorder/steps.h"
 #include "recorder/window.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned window_ranges; /* open ones that --capture-range nvtx waits for */
 
-/* Whether the settings are a session's, or are about to be. */
+/* Of its own, since no stop waits for an annotation. The names last as long as the process. */
 static atomic_uint triggering_session;
+static atomic_bool captures, syncs_operators;
+static const char *_Atomic capture_name, *_Atomic step_name;
 
-void evt_ranges_reset(void)
+void evt_ranges_reset(const struct evt_options *options)
 {
-    bool triggers =
-        evt_settings.step_range || evt_settings.choices.capture_range == EVT_CAPTURE_NVTX;
-
     pthread_mutex_lock(&lock);
     window_ranges = 0;
-    triggering_session = triggers ? evt_state.session : 0;
+    captures = options && options->choices.capture_range == EVT_CAPTURE_NVTX;
+    syncs_operators = options && options->choices.sync_operators;
+    capture_name = options ? g_intern_string(options->nvtx_capture) : NULL;
+    step_name = options ? g_intern_string(options->step_range) : NULL;
+    triggering_session = captures || step_name ? evt_state.session : 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -30,11 +32,13 @@ static bool has_triggers(unsigned session)
     return session && session == triggering_session && !evt_state.orphaned;
 }
 
-static void count_window_range(int change)
+static void count_window_range(unsigned session, int change)
 {
     pthread_mutex_lock(&lock);
-    window_ranges += (unsigned)change;
-    evt_window_hold(EVT_HOLD_RANGE, window_ranges ? 0 : EVT_HOLD_RANGE);
+    if (has_triggers(session)) {
+        window_ranges += (unsigned)change;
+        evt_window_hold(EVT_HOLD_RANGE, window_ranges ? 0 : EVT_HOLD_RANGE);
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -62,12 +66,12 @@ static void open_range(struct evt_label *label)
 
     state->session = evt_state.session;
     if (label->info.kind == EVT_KIND_RANGE && has_triggers(state->session)) {
-        state->opens_window =
-            evt_settings.choices.capture_range == EVT_CAPTURE_NVTX &&
-            (!evt_settings.nvtx_capture || matches(evt_settings.nvtx_capture, &label->info));
+        const char *capture = capture_name, *step = step_name;
+
+        state->opens_window = captures && (!capture || matches(capture, &label->info));
         if (state->opens_window)
-            count_window_range(+1);
-        if (evt_settings.step_range && matches(evt_settings.step_range, &label->info))
+            count_window_range(state->session, +1);
+        if (step && matches(step, &label->info))
             state->step = evt_steps_begin();
     }
     state->opening = evt_window_opening();
@@ -78,8 +82,7 @@ static void finish_range(struct evt_thread *thread, struct evt_label *label, uin
     const struct evt_range_state *state = &label->state;
     int64_t start_ns, end_ns;
 
-    if (label->info.kind == EVT_KIND_OPERATOR && evt_window_is_open() &&
-        evt_settings.choices.sync_operators)
+    if (label->info.kind == EVT_KIND_OPERATOR && evt_window_is_open() && syncs_operators)
         evt_completion_await_handle(state->stream);
     if (thread && evt_window_fit(state->opening, &start_ns, &end_ns)) {
         struct evt_span span = evt_thread_span(thread, label->info.kind, start_ns, end_ns);
@@ -91,7 +94,7 @@ static void finish_range(struct evt_thread *thread, struct evt_label *label, uin
     if (state->step && has_triggers(state->session))
         evt_steps_end(state->step);
     if (state->opens_window && has_triggers(state->session))
-        count_window_range(-1);
+        count_window_range(state->session, -1);
 }
 
 int evt_ranges_push(const struct evt_range_start *start)

@@ -3,6 +3,7 @@
 #ifndef EVT_RECORDER_RANGES_H
 #define EVT_RECORDER_RANGES_H
 
+#include "base/options.h"
 #include "core/label.h"
 
 struct evt_range_start {
@@ -13,8 +14,8 @@ struct evt_range_start {
     void *stream;
 };
 
-/* Forgets which ranges hold the window open, for a new session. */
-void evt_ranges_reset(void);
+/* Forgets which ranges hold the window open, for a new session or, with NULL, for none. */
+void evt_ranges_reset(const struct evt_options *options);
 
 /* These return an enum evtrace_status, as evtrace_range_push() and its like do. */
 int evt_ranges_push(const struct evt_range_start *start);

@@ -26,8 +26,6 @@ void evt_settings_apply(const struct evt_options *options, void (*on_context)(vo
 
     evt_settings = (struct evt_settings){
         .choices = options->choices,
-        .nvtx_capture = g_intern_string(options->nvtx_capture),
-        .step_range = g_intern_string(options->step_range),
         .launches_block = g_strcmp0(g_getenv("CUDA_LAUNCH_BLOCKING"), "1") == 0,
         .one_connection = g_strcmp0(g_getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "1") == 0,
         .on_context = on_context,

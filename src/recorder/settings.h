@@ -7,8 +7,6 @@
 
 struct evt_settings {
     struct evt_choices choices;
-    const char *nvtx_capture; /* both last as long as the process */
-    const char *step_range;
     bool launches_block; /* CUDA_LAUNCH_BLOCKING=1 */
     bool one_connection; /* CUDA_DEVICE_MAX_CONNECTIONS=1 */
     /* Runs when a context is met, and so after cuInit. */

@@ -1,18 +1,21 @@
 #include "recorder/steps.h"
 
-#include "recorder/settings.h"
 #include "recorder/thread.h"
 #include "recorder/window.h"
 
 #define SCHEDULE_HOLDS (EVT_HOLD_SCHEDULE | EVT_HOLD_WARMUP)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool counting;
+static struct evt_schedule schedule;
 static unsigned last_number;
 static struct evt_opening opening;
 
-void evt_steps_reset(void)
+void evt_steps_reset(const struct evt_options *options)
 {
     pthread_mutex_lock(&lock);
+    counting = options != NULL;
+    schedule = options ? options->choices.schedule : (struct evt_schedule){0};
     last_number = 0;
     pthread_mutex_unlock(&lock);
 }
@@ -27,13 +30,12 @@ unsigned evt_steps_count(void)
 
 static unsigned holds_for(unsigned number)
 {
-    const struct evt_schedule *schedule = &evt_settings.choices.schedule;
-    unsigned cycle = schedule->skip + schedule->warmup + schedule->record;
+    unsigned cycle = schedule.skip + schedule.warmup + schedule.record;
     unsigned place = (number - 1) % cycle;
 
-    if (place < schedule->skip || (schedule->repeat && (number - 1) / cycle >= schedule->repeat))
+    if (place < schedule.skip || (schedule.repeat && (number - 1) / cycle >= schedule.repeat))
         return EVT_HOLD_SCHEDULE;
-    return place < schedule->skip + schedule->warmup ? EVT_HOLD_WARMUP : 0;
+    return place < schedule.skip + schedule.warmup ? EVT_HOLD_WARMUP : 0;
 }
 
 static void end_open_step(void)
@@ -57,9 +59,9 @@ unsigned evt_steps_begin(void)
     pthread_mutex_lock(&lock);
     end_open_step();
 
-    unsigned number = ++last_number;
+    unsigned number = counting ? ++last_number : 0;
 
-    if (evt_settings.choices.schedule.record)
+    if (schedule.record)
         evt_window_hold(SCHEDULE_HOLDS, holds_for(number));
     opening = evt_window_opening();
     evt_state.step = number;
@@ -75,7 +77,7 @@ void evt_steps_end(unsigned number)
     if (!number || number == evt_state.step) {
         end_open_step();
         /* What lies between two recorded steps is recorded too. */
-        if (evt_settings.choices.schedule.record && holds_for(last_number + 1))
+        if (schedule.record && holds_for(last_number + 1))
             evt_window_hold(SCHEDULE_HOLDS, holds_for(last_number + 1));
     }
     pthread_mutex_unlock(&lock);

@@ -2,8 +2,10 @@
 #ifndef EVT_RECORDER_STEPS_H
 #define EVT_RECORDER_STEPS_H
 
-/* Forgets all steps, for a new session. */
-void evt_steps_reset(void);
+#include "base/options.h"
+
+/* Forgets all steps, for a new session. With NULL, none counts until the next. */
+void evt_steps_reset(const struct evt_options *options);
 unsigned evt_steps_count(void);
 
 /* Ends the open step, if any, and returns the number of the new one. */

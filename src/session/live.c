@@ -184,8 +184,9 @@ void evt_live_configure(struct evt_options *options)
                     (choices->schedule.record ? EVT_HOLD_SCHEDULE : 0));
     evt_settings_apply(options, close_before_driver);
     evt_lifetime_reset();
-    evt_steps_reset();
-    evt_ranges_reset();
+    evt_memory_reset(choices->memory);
+    evt_steps_reset(options);
+    evt_ranges_reset(options);
     live.options = options;
 }
 
@@ -298,7 +299,9 @@ void evt_live_stop(void)
         stop_collecting();
     evt_state_end(EVT_MODE_OFF);
     evt_hook_detach(evt_live_is_quiet());
-    evt_memory_clear();
+    evt_ranges_reset(NULL);
+    evt_steps_reset(NULL);
+    evt_memory_reset(false);
     forget_handles();
     evt_kernels_filter(NULL);
     evt_state_reset(0);

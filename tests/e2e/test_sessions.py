@@ -116,6 +116,10 @@ class SessionsInTurn(SessionCase):
         self.assertGreater(int(self.own("session_burst")[0]), 50)
         self.assertEqual(self.own("session_burst", 1), ["100"])
 
+    def test_restarting_beside_threads_that_annotate(self):
+        """For ThreadSanitizer."""
+        self.own("session_cycles_beside_annotations")
+
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):

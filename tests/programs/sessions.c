@@ -462,6 +462,33 @@ SCENARIO(session_burst)
     evtrace_result_destroy(result);
 }
 
+static void cycle_or_annotate(int number)
+{
+    for (uintptr_t address = 1; number > 0 && !cycled; address++) {
+        FINE(evtrace_step());
+        FINE(evtrace_range_push("step"));
+        FINE(evtrace_operator_begin("operator", "Type", stream));
+        FINE(evtrace_tensor_alloc(0, 0, (void *)address, 1, 0));
+        FINE(evtrace_tensor_free((void *)address));
+        FINE(evtrace_operator_end());
+        FINE(evtrace_range_pop());
+    }
+    for (int i = 0; number == 0 && i < 40; i++) {
+        evtrace_session *session =
+            start(i % 2 ? NULL : OPTIONS(.record_steps = 1, .step_range = "step", .memory = 1));
+
+        usleep(1000);
+        evtrace_result_destroy(finish(session));
+    }
+    cycled = true;
+}
+
+SCENARIO(session_cycles_beside_annotations)
+{
+    set_up();
+    on_threads(3, cycle_or_annotate);
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
