@@ -32,6 +32,17 @@ bool evt_lock_within(pthread_mutex_t *mutex, int64_t timeout_ns)
     return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 
+bool evt_lock_recover(pthread_mutex_t *mutex)
+{
+    bool was_held = pthread_mutex_trylock(mutex) != 0;
+
+    if (was_held)
+        pthread_mutex_init(mutex, NULL);
+    else
+        pthread_mutex_unlock(mutex);
+    return was_held;
+}
+
 void evt_bell_ring(struct evt_bell *bell)
 {
     if (!atomic_exchange(&bell->rung, 1))

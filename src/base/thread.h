@@ -13,6 +13,9 @@ bool evt_thread_spawn(const char *name, void *(*run)(void *), void *argument);
 /* Locks `mutex`, or gives up after `timeout_ns` and returns false. */
 bool evt_lock_within(pthread_mutex_t *mutex, int64_t timeout_ns);
 
+/* In a forked child: frees a lock that another thread held. If so, what it guards may be torn. */
+bool evt_lock_recover(pthread_mutex_t *mutex);
+
 /* Ends one thread's sleep early. Starts out zeroed. */
 struct evt_bell {
     _Atomic uint32_t rung;

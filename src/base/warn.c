@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 enum {
     TEXT_SIZE = 600
 };
@@ -22,6 +24,17 @@ static struct {
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER; /* held across the call */
 static evtrace_log_function *log_function;
 static void *log_data;
+
+/* Another thread may have been in the log function. */
+static void recover_in_child(void)
+{
+    evt_lock_recover(&log_lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, recover_in_child);
+}
 
 /* Bypasses stdio, whose lock the program may hold, and swallows the SIGPIPE of a closed stderr,
  * which would kill a program that never writes there itself. */

@@ -37,6 +37,18 @@ static void drop_context(void *context)
     evt_context_unref(context);
 }
 
+/* Threads take the lock without a session too: for names, and when they end. */
+static void recover_in_child(void)
+{
+    if (evt_lock_recover(&lock))
+        contexts = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, recover_in_child);
+}
+
 static void lock_tables(void)
 {
     pthread_mutex_lock(&lock);

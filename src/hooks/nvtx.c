@@ -48,6 +48,18 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *started; /* labels by id, so that ending one twice is harmless */
 static uint64_t last_id;
 
+/* Ranges start and end without a session too. */
+static void recover_in_child(void)
+{
+    if (evt_lock_recover(&lock))
+        started = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, recover_in_child);
+}
+
 static const char *or_default(const char *text)
 {
     return text ? text : default_domain;

@@ -120,6 +120,11 @@ class SessionsInTurn(SessionCase):
         """For ThreadSanitizer."""
         self.own("session_cycles_beside_annotations")
 
+    def test_a_child_that_is_forked_without_a_session_can_name_things(self):
+        if is_sanitized():
+            self.skipTest("the sanitizer's allocator can hang in the child")
+        self.own("forks_without_session")
+
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):

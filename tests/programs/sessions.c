@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "evtrace.h"
@@ -487,6 +488,42 @@ SCENARIO(session_cycles_beside_annotations)
 {
     set_up();
     on_threads(3, cycle_or_annotate);
+}
+
+static bool child_ends(void (*run)(void))
+{
+    int status;
+    pid_t child = fork();
+
+    if (child == 0) {
+        alarm(5);
+        run();
+        _exit(0);
+    }
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static void name_things(void)
+{
+    FINE(evtrace_name_thread("named"));
+    FINE(evtrace_name_stream(NULL, "named"));
+    evtrace_set_log(NULL, NULL);
+}
+
+static void fork_or_name(int number)
+{
+    while (number > 0 && !cycled)
+        name_things();
+    for (int i = 0; number == 0 && i < 100; i++)
+        EXPECT(child_ends(name_things));
+    cycled = true;
+}
+
+SCENARIO(forks_without_session)
+{
+    set_up();
+    name_things(); /* the first call takes a lock in GLib, which nothing frees in a child */
+    on_threads(2, fork_or_name);
 }
 
 /* It is never stopped. */
