@@ -128,7 +128,8 @@ int evtrace_session_stop(evtrace_session *session);
 int evtrace_session_collect(evtrace_session *session, evtrace_result **result);
 
 /* The same, but it returns at once and analyses on a thread of its own, while the program goes on,
- * perhaps with the next session. The first call on the result waits for the analysis. */
+ * perhaps with the next session. The first call on the result waits for the analysis. In a
+ * child that is forked before that ends, calls treat the result as NULL. */
 int evtrace_session_collect_async(evtrace_session *session, evtrace_result **result);
 
 /* Stops it first. Accepts NULL. No other thread may be using it. */

@@ -2,6 +2,7 @@
 #include "api/result.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +21,8 @@ struct evtrace_result {
     GBytes *bytes; /* what is yet to be opened */
     pthread_mutex_t lock;
     pthread_cond_t done;
-    bool ready;
+    atomic_bool ready;
+    pid_t pid; /* that analyses it */
 
     struct evt_recording *recording;
     struct evt_summary *summary;
@@ -55,9 +57,15 @@ static void *analyse(void *pointer)
     return NULL;
 }
 
+/* A fork leaves the analysing thread behind. */
+static bool is_lost(const evtrace_result *result)
+{
+    return !result || (!result->ready && result->pid != getpid());
+}
+
 static bool await(evtrace_result *result)
 {
-    if (!result)
+    if (is_lost(result))
         return false;
     pthread_mutex_lock(&result->lock);
     while (!result->ready)
@@ -91,6 +99,7 @@ int evt_result_new(GBytes *bytes, const char *path, bool in_background, evtrace_
 
     made->bytes = bytes ? g_bytes_ref(bytes) : NULL;
     made->recording = recording;
+    made->pid = getpid();
     made->annotation = g_string_new(NULL);
     made->flags = g_string_new(NULL);
     pthread_mutex_init(&made->lock, NULL);
@@ -124,7 +133,7 @@ EVT_EXPORT void evtrace_result_destroy(evtrace_result *result)
 {
     EVT_KEEP_ERRNO;
 
-    if (!result)
+    if (is_lost(result))
         return;
     evtrace_result_rewind(result);
     g_ptr_array_unref(result->operators);
@@ -140,16 +149,7 @@ EVT_EXPORT void evtrace_result_destroy(evtrace_result *result)
 
 EVT_EXPORT int evtrace_result_is_ready(const evtrace_result *result)
 {
-    pthread_mutex_t *lock = result ? (pthread_mutex_t *)&result->lock : NULL;
-
-    if (!lock)
-        return 1;
-    pthread_mutex_lock(lock);
-
-    bool ready = result->ready;
-
-    pthread_mutex_unlock(lock);
-    return ready;
+    return is_lost(result) || result->ready;
 }
 
 static const struct evt_trace *trace_at(const evtrace_result *result, guint index)

@@ -125,6 +125,9 @@ class SessionsInTurn(SessionCase):
             self.skipTest("the sanitizer's allocator can hang in the child")
         self.own("forks_without_session")
 
+    def test_a_child_does_not_wait_for_its_parents_analysis(self):
+        self.own("session_forks_during_analysis")
+
 
 @variants("sim", "gpu", hooks=["cupti"])
 class SessionCycles(SessionCase):

@@ -526,6 +526,28 @@ SCENARIO(forks_without_session)
     on_threads(2, fork_or_name);
 }
 
+static evtrace_result *analysed;
+
+static void destroy_analysed(void)
+{
+    evtrace_result_destroy(analysed);
+}
+
+SCENARIO(session_forks_during_analysis)
+{
+    set_up();
+
+    evtrace_session *session = start(NULL);
+
+    for (int i = 0; i < 20000; i++)
+        spin(kernel, stream, 0);
+    FINE(evtrace_session_stop(session));
+    FINE(evtrace_session_collect_async(session, &analysed));
+    EXPECT(child_ends(destroy_analysed));
+    EXPECT(count_and_destroy(analysed) == 20000);
+    evtrace_session_destroy(session);
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
