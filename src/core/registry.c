@@ -1,6 +1,9 @@
 #include "core/registry.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "core/state.h"
 
@@ -229,12 +232,24 @@ static void put_name(GHashTable *names, void *key, const char *name)
         g_hash_table_remove(names, key);
 }
 
+static gboolean has_ended(void *tid, void *name, void *unused)
+{
+    (void)name;
+    (void)unused;
+    return syscall(SYS_tgkill, getpid(), GPOINTER_TO_UINT(tid), 0) != 0;
+}
+
 void evt_registry_name_thread(uint32_t tid, const char *name, bool replace)
 {
+    int saved_errno = errno;
+
     lock_tables();
+    if (g_hash_table_size(thread_names) >= MOST_NAMES)
+        g_hash_table_foreach_remove(thread_names, has_ended, NULL);
     if (replace || !g_hash_table_contains(thread_names, GUINT_TO_POINTER(tid)))
         put_name(thread_names, GUINT_TO_POINTER(tid), name);
     pthread_mutex_unlock(&lock);
+    errno = saved_errno;
 }
 
 void evt_registry_thread_name(uint32_t tid, char name[EVT_NAME_SIZE])

@@ -5,6 +5,7 @@ from harness import (
     SCENARIO,
     Case,
     everywhere,
+    evtrace,
     is_sanitized,
     read_rows,
     run,
@@ -127,6 +128,11 @@ class SessionsInTurn(SessionCase):
 
     def test_a_child_does_not_wait_for_its_parents_analysis(self):
         self.own("session_forks_during_analysis")
+
+    def test_a_thread_keeps_its_name_while_many_others_come_and_go(self):
+        folder = self.new_path()
+        self.own("session_after_many_threads", folder)
+        self.assertIn("the dispatcher", evtrace("export", "--format", "chrome", "-o", "-", folder))
 
 
 @variants("sim", "gpu", hooks=["cupti"])

@@ -548,6 +548,25 @@ SCENARIO(session_forks_during_analysis)
     evtrace_session_destroy(session);
 }
 
+static void name_worker(int number)
+{
+    (void)number;
+    FINE(evtrace_name_thread("worker"));
+}
+
+SCENARIO(session_after_many_threads)
+{
+    set_up();
+    FINE(evtrace_name_thread("the dispatcher"));
+    for (int i = 0; i < 1100; i++)
+        on_threads(16, name_worker);
+
+    evtrace_session *session = start(OPTIONS(.output = argument));
+
+    launch_in("late");
+    evtrace_result_destroy(finish(session));
+}
+
 /* It is never stopped. */
 SCENARIO(session_until_exit)
 {
