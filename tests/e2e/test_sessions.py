@@ -87,7 +87,9 @@ class Sessions(SessionCase):
             )
 
     def test_stopping_beside_threads_that_launch(self):
-        self.assertEqual(self.own("session_cycles_beside_launches"), [])
+        """They can keep the GPU too busy for calibration, which has tests of its own."""
+        env = {"EVTRACE_CALIBRATE": "off"}
+        self.assertEqual(self.own("session_cycles_beside_launches", env=env), [])
         self.assertEqual(self.stderr, "")
 
     def test_under_record_the_archive_annotates_that_recording(self):
