@@ -6,6 +6,11 @@
 
 #include "export/text.h"
 
+enum {
+    MOST_RUNS_NAMED = 20,
+    SEARCH_DEPTH = 2,
+};
+
 int complain(int status, const char *format, ...)
 {
     va_list arguments;
@@ -73,6 +78,52 @@ void allow_many_files(void)
     }
 }
 
+/* A folder with a trace, at most `depth` levels below `folder`, to g_free(); or NULL. */
+static char *find_traces(const char *folder, int depth)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    char *found = NULL;
+
+    for (const char *name; !found && listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+
+        if (g_str_has_suffix(name, ".evt"))
+            found = g_strdup(folder);
+        else if (depth > 0 && *name != '.')
+            found = find_traces(path, depth - 1);
+    }
+    return found;
+}
+
+static int list_runs(const GPtrArray *runs, const char *path, const char *run)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (guint i = 0; i < MIN(runs->len, MOST_RUNS_NAMED); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "",
+                               (char *)runs->pdata[runs->len - 1 - i]);
+    if (runs->len > MOST_RUNS_NAMED)
+        g_string_append_printf(names, " and %u more", runs->len - MOST_RUNS_NAMED);
+    return complain(EXIT_FAILED, "%s holds no trace of run %s; its runs, newest first: %s", path,
+                    run, names->str);
+}
+
+static int explain_emptiness(const struct evt_recording *recording, const char *path,
+                             const char *run)
+{
+    if (run && recording->other_runs->len && !recording->unread)
+        return list_runs(recording->other_runs, path, run);
+    if (recording->notes->len)
+        return complain(EXIT_FAILED, "%s", (char *)recording->notes->pdata[0]);
+
+    g_autofree char *below = find_traces(path, SEARCH_DEPTH);
+
+    if (below)
+        return complain(EXIT_FAILED, "%s holds no trace itself; name a folder in it, such as %s",
+                        path, below);
+    return complain(EXIT_FAILED, "%s holds no trace; 'evtrace record -o DIR' writes them", path);
+}
+
 struct evt_recording *open_recording(char *const *paths, const char *run, int *status)
 {
     g_autoptr(GError) error = NULL;
@@ -89,13 +140,8 @@ struct evt_recording *open_recording(char *const *paths, const char *run, int *s
 
     if (recording && recording->traces->len)
         return recording;
-    if (!recording || recording->notes->len)
-        *status = complain(EXIT_FAILED, "%s",
-                           recording ? (char *)recording->notes->pdata[0] : error->message);
-    else
-        *status =
-            complain(EXIT_FAILED, "%s holds no trace%s%s; 'evtrace record -o DIR' writes them",
-                     paths[0], run ? " of run " : "", run ? run : "");
+    *status = recording ? explain_emptiness(recording, paths[0], run)
+                        : complain(EXIT_FAILED, "%s", error->message);
     if (recording)
         evt_recording_free(recording);
     return NULL;

@@ -75,7 +75,7 @@ static int summarize(char *folder, const char *command, int command_status, bool
         return complain(EXIT_FAILED, "%s", error->message);
     if (recording->traces->len == 0) {
         evt_put_lines(stderr, "evtrace: ", recording->notes);
-        status = explain_no_trace(command, command_status);
+        status = recording->unread ? EXIT_DONE : explain_no_trace(command, command_status);
     } else if (any_hook_failed(recording)) {
         status = EXIT_FAILED;
     }

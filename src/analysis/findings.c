@@ -16,7 +16,9 @@ enum {
 
 static void append_process(GString *text, const struct evt_process_info *process)
 {
-    if (process->rank >= 0)
+    if (!process->pid)
+        g_string_append(text, "a process whose description is lost");
+    else if (process->rank >= 0)
         g_string_append_printf(text, "rank %" PRId64 " (pid %" PRId64 " on %s)", process->rank,
                                process->pid, process->host);
     else

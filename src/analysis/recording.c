@@ -36,35 +36,79 @@ static void add_once(struct evt_recording *recording, struct evt_trace *trace)
     g_ptr_array_add(recording->traces, trace);
 }
 
-/* A trace that was cut before its first segment does not know its run, but its name does. */
-static bool is_of_run(const struct evt_trace *trace, const char *run)
+static bool is_named_after(const char *path, const char *run)
 {
-    g_autofree char *name = g_path_get_basename(trace->path);
+    g_autofree char *name = g_path_get_basename(path);
 
-    return *trace->process.run ? g_str_equal(trace->process.run, run) : g_str_has_prefix(name, run);
+    return g_str_equal(run, "all") || g_str_has_prefix(name, run);
 }
 
-static void add_run(struct evt_recording *recording, GPtrArray *found, const char *folder,
-                    const char *run)
+/* A trace that has lost its first segment may not know its run, but its name does. */
+static bool is_of_run(const struct evt_trace *trace, const char *run)
+{
+    if (!*trace->process.run || g_str_equal(run, "all"))
+        return is_named_after(trace->path, run);
+    return g_str_equal(trace->process.run, run);
+}
+
+static void leave_out(struct evt_recording *recording, const struct evt_trace *trace)
+{
+    const char *run = trace->process.run;
+
+    if (!*run)
+        g_ptr_array_add(recording->notes,
+                        g_strdup_printf("%s does not say which run it is of, and is left out; "
+                                        "name the file to read it",
+                                        trace->path));
+    else if (!g_ptr_array_find_with_equal_func(recording->other_runs, run, g_str_equal, NULL))
+        g_ptr_array_add(recording->other_runs, g_strdup(run));
+}
+
+/* Returns the name of the run that it has read, to g_free(). */
+static char *add_run(struct evt_recording *recording, GPtrArray *found, const char *folder,
+                     const char *run)
 {
     g_ptr_array_sort(found, compare_starts);
 
-    const struct evt_trace *newest = found->pdata[found->len - 1];
-    g_autofree char *chosen = g_strdup(run ? run : newest->process.run);
+    const struct evt_trace *newest = found->len ? found->pdata[found->len - 1] : NULL;
+    char *chosen = g_strdup(run ? run : newest ? newest->process.run : "all");
+    const char *other = NULL;
 
     for (guint i = 0; i < found->len;) {
-        if (g_str_equal(chosen, "all") || is_of_run(found->pdata[i], chosen))
+        const struct evt_trace *trace = found->pdata[i];
+
+        if (is_of_run(trace, chosen)) {
             add_once(recording, g_ptr_array_steal_index(found, i));
-        else
-            i++;
+            continue;
+        }
+        leave_out(recording, trace);
+        if (!other && *trace->process.run)
+            other = trace->process.run;
+        i++;
     }
-    if (found->len && !run)
+    if (other && !run)
         g_ptr_array_add(recording->notes,
                         g_strdup_printf("%s holds several runs; only the newest, %s, is read; "
                                         "--run NAME reads another, such as %s, and --run all "
                                         "adds them up",
-                                        folder, chosen,
-                                        ((struct evt_trace *)found->pdata[0])->process.run));
+                                        folder, chosen, other));
+    return chosen;
+}
+
+/* Without one whole segment it would pass for a process that did nothing. */
+static struct evt_trace *open_trace(const char *path, GError **error)
+{
+    struct evt_trace *trace = evt_trace_open(path, error);
+    struct evt_file_position start = {0};
+    struct evt_cursor records;
+
+    if (!trace || trace->process.pid || evt_file_next(&trace->file, &start, &records))
+        return trace;
+    g_set_error(error, EVT_ERROR, 0,
+                "%s is %s: its process has only just begun, died at once, or could not write", path,
+                trace->file.size ? "cut off before its first record" : "empty");
+    evt_trace_free(trace);
+    return NULL;
 }
 
 static bool add_folder(struct evt_recording *recording, const char *folder, const char *run,
@@ -72,6 +116,7 @@ static bool add_folder(struct evt_recording *recording, const char *folder, cons
 {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(drop_trace);
+    g_autoptr(GPtrArray) unread = g_ptr_array_new_with_free_func(g_free);
     const char *name;
 
     while (listing && (name = g_dir_read_name(listing))) {
@@ -80,15 +125,20 @@ static bool add_folder(struct evt_recording *recording, const char *folder, cons
 
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autoptr(GError) problem = NULL;
-        struct evt_trace *trace = evt_trace_open(path, &problem);
+        struct evt_trace *trace = open_trace(path, &problem);
 
-        if (trace)
+        if (trace) {
             g_ptr_array_add(found, trace);
-        else
+        } else {
             g_ptr_array_add(recording->notes, g_strdup(problem->message));
+            g_ptr_array_add(unread, g_strdup(name));
+        }
     }
-    if (found->len)
-        add_run(recording, found, folder, run);
+
+    g_autofree char *chosen = add_run(recording, found, folder, run);
+
+    for (guint i = 0; i < unread->len; i++)
+        recording->unread += is_named_after(unread->pdata[i], chosen);
     return listing != NULL;
 }
 
@@ -98,7 +148,7 @@ static bool add_path(struct evt_recording *recording, const char *path, const ch
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return add_folder(recording, path, run, error);
 
-    struct evt_trace *trace = evt_trace_open(path, error);
+    struct evt_trace *trace = open_trace(path, error);
 
     if (trace)
         add_once(recording, trace);
@@ -203,6 +253,7 @@ struct evt_recording *evt_recording_new(struct evt_trace *trace)
 
     recording->traces = g_ptr_array_new_with_free_func(drop_trace);
     recording->notes = g_ptr_array_new_with_free_func(g_free);
+    recording->other_runs = g_ptr_array_new_with_free_func(g_free);
     recording->gpus = g_hash_table_new(NULL, NULL);
     if (trace) {
         g_ptr_array_add(recording->traces, trace);
@@ -235,6 +286,7 @@ void evt_recording_free(struct evt_recording *recording)
     g_hash_table_unref(recording->gpus);
     g_ptr_array_unref(recording->traces);
     g_ptr_array_unref(recording->notes);
+    g_ptr_array_unref(recording->other_runs);
     g_free(recording);
 }
 

@@ -132,7 +132,7 @@ static void add_up(struct evt_summary *summary)
         summary->total_error_ns = hypot(summary->total_error_ns, stats->total_error);
     }
     g_ptr_array_sort(summary->groups, compare_totals);
-    summary->complete = true;
+    summary->complete = !summary->recording->unread;
     for (guint i = 0; i < summary->recording->traces->len; i++)
         summary->complete &= ((struct evt_trace *)summary->recording->traces->pdata[i])->complete;
     summary->counts = evt_recording_counts(summary->recording);

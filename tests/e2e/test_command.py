@@ -190,8 +190,13 @@ class BadInput(Case):
     def test_what_is_not_a_trace(self):
         (self.scratch / "empty").mkdir()
         (self.scratch / "notes.evt").write_text("these are not the bytes of a trace\n")
+        (self.scratch / "nested/deep").mkdir(parents=True)
+        (self.scratch / "nested/deep/zero.evt").touch()
         for name, word in (
             ("missing", "No such file"),
+            ("nested/deep/zero.evt", "zero.evt is empty"),
+            ("nested/deep", "zero.evt is empty"),
+            ("nested", "such as nested/deep"),
             ("notes.evt", "not an evtrace trace"),
             ("empty", "no trace"),
             (".", "notes.evt"),
@@ -199,6 +204,23 @@ class BadInput(Case):
             for command in (("info",), ("report",), ("export", "-o", "out.csv")):
                 self.assert_one_line(run(EVTRACE, *command, name, cwd=self.scratch), 1, word)
         self.assertFalse((self.scratch / "out.csv").exists())
+
+    def test_a_trace_that_was_cut_at_once_is_no_process_and_no_run(self):
+        folder = self.record("work", 3, options=("--run", "mine")).folder
+        (path,) = folder.iterdir()
+        for name, size, complete in (("zero.evt", 0, True), ("mine-host-1.evt", 50, False)):
+            (folder / name).write_bytes(path.read_bytes()[:size])
+            info = json.loads(evtrace("info", "--json", folder))
+            self.assertEqual((len(info["processes"]), info["findings"]), (1, []))
+            self.assertEqual(info["complete"], complete)
+            self.assertRegex(str(info["warnings"]), f"{name} is (empty|cut off)")
+            self.assertNotIn("several runs", str(info["warnings"]))
+            self.assert_one_line(run(EVTRACE, "report", folder / name), 1, name)
+
+    def test_a_wrong_run_lists_the_right_ones(self):
+        folder = self.record("work", options=("--run", "first")).folder
+        run(EVTRACE, "record", "-o", folder, "--run", "second", SCENARIO, "work", env=simulator())
+        self.assert_one_line(run(EVTRACE, "report", "--run", "third", folder), 1, "second, first")
 
     def test_a_trace_is_never_overwritten(self):
         (path,) = self.record("work").folder.iterdir()
