@@ -13,7 +13,6 @@
 #include "staging.h"
 
 #define FORMAT_NAMES "chrome, perfetto, csv, sqlite, stepstats, xspace or mindspore"
-#define GZIP ".gz"
 
 enum layout {
     ONE_FILE,
@@ -46,12 +45,9 @@ struct job {
 
 static const struct format *find_format(const char *name, const char *path)
 {
-    g_autofree char *plain =
-        g_strndup(path, strlen(path) - (g_str_has_suffix(path, GZIP) ? strlen(GZIP) : 0));
-
     for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++)
         for (const char *const *extension = format->extensions; *extension; extension++)
-            if (name ? g_str_equal(name, format->name) : g_str_has_suffix(plain, *extension))
+            if (name ? g_str_equal(name, format->name) : output_has_extension(path, *extension))
                 return format;
     if (name)
         complain(EXIT_USAGE, "--format cannot be '%s'; give " FORMAT_NAMES, name);
@@ -78,16 +74,6 @@ static bool has_failed(const struct job *job)
            complain(EXIT_FAILED, "cannot write %s: %s", job->path, job->export.error);
 }
 
-static void abandon(struct output *output)
-{
-    if (output->file != stdout)
-        fclose(output->file);
-    if (output->temporary)
-        staging_discard(output->temporary);
-    g_free(output->temporary);
-    free(output->target);
-}
-
 static bool write_file(struct job *job)
 {
     struct output output;
@@ -97,13 +83,11 @@ static bool write_file(struct job *job)
 
     g_autofree char *beside = output.temporary ? g_path_get_dirname(output.temporary) : NULL;
 
-    if (output.temporary)
-        staging_guard(output.temporary);
     job->export.folder = beside ? beside : g_get_tmp_dir();
     write_stream(job, &job->export, output.file);
     if (!has_failed(job))
         return output_close(&output);
-    abandon(&output);
+    output_discard(&output);
     return false;
 }
 
@@ -306,7 +290,7 @@ int run_export(char ***argv)
     if (!path || !*path)
         return complain(EXIT_USAGE, "no output was named; add -o FILE, or -o - for stdout");
     job.path = path;
-    job.gzip |= g_str_has_suffix(path, GZIP);
+    job.gzip |= output_has_extension(path, GZIP);
     job.export = (struct evt_export){.raw = raw, .mangled = mangled};
     job.format = find_format(name, path);
     if (!job.format)

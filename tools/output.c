@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "staging.h"
 
 static bool is_trace(const char *path)
 {
@@ -19,6 +21,18 @@ static bool is_trace(const char *path)
     if (file)
         fclose(file);
     return matches;
+}
+
+bool output_has_extension(const char *path, const char *extension)
+{
+    g_autofree char *name = g_ascii_strdown(path, -1);
+    size_t length = strlen(name);
+
+    while (length && name[length - 1] == '/')
+        name[--length] = '\0';
+    if (g_str_has_suffix(name, GZIP) && !g_str_equal(extension, GZIP))
+        name[length - strlen(GZIP)] = '\0';
+    return g_str_has_suffix(name, extension);
 }
 
 static void forget(struct output *output)
@@ -52,7 +66,10 @@ bool output_open(struct output *output, const char *path)
     if (!path || g_str_equal(path, "-"))
         return true;
     output->path = path;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+
+    bool exists = stat(path, &status) == 0;
+
+    if (exists && !S_ISREG(status.st_mode)) {
         output->file = fopen(path, "we");
         return output->file || fail(output);
     }
@@ -62,9 +79,15 @@ bool output_open(struct output *output, const char *path)
     output->target = realpath(path, NULL);
     output->temporary = g_strconcat(output->target ? output->target : path, ".XXXXXX", NULL);
 
-    int fd = g_mkstemp_full(output->temporary, O_WRONLY | O_CLOEXEC, 0666);
+    int fd = g_mkstemp_full(output->temporary, O_WRONLY | O_CLOEXEC, exists ? 0600 : 0666);
 
-    output->file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (fd < 0)
+        return fail(output);
+    staging_guard(output->temporary);
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead, and the half file is removed */
+    if (exists)               /* some file systems have no modes */
+        fchmod(fd, status.st_mode & ACCESSPERMS);
+    output->file = fdopen(fd, "w");
     return output->file || fail(output);
 }
 

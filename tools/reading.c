@@ -1,6 +1,8 @@
 #include "reading.h"
 
+#include "export/gzip.h"
 #include "export/text.h"
+#include "output.h"
 #include "progress.h"
 #include "report/page.h"
 #include "report/print.h"
@@ -11,13 +13,12 @@ enum {
 
 static bool parse_format(struct reading *reading)
 {
-    static const char *const names[] = {"table", "csv", "json", "html"};
+    static const char *const extensions[] = {".table", ".csv", ".json", ".html"};
     const char *name = reading->given.format, *path = reading->given.path;
-    const char *extension = path ? strrchr(path, '.') : NULL;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (name ? g_str_equal(name, names[i])
-                 : extension && g_str_equal(extension + 1, names[i])) {
+    for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++) {
+        if (name ? g_str_equal(name, extensions[i] + 1)
+                 : path && output_has_extension(path, extensions[i])) {
             reading->format = (enum format)i;
             return true;
         }
@@ -197,12 +198,16 @@ void reading_clear(struct reading *reading)
         regfree(&reading->patterns[1]);
 }
 
-void reading_print(const struct reading *reading, FILE *out, const GPtrArray *reports,
+void reading_print(const struct reading *reading, FILE *file, const GPtrArray *reports,
                    const struct evt_recording *recording)
 {
     const struct evt_report *report = reports->pdata[0];
+    bool compresses = reading->given.path && output_has_extension(reading->given.path, GZIP);
+    FILE *out = compresses ? evt_gzip_open(file) : file;
 
     progress_end();
+    if (!out)
+        g_error("no memory is left");
     if (reading->format == FORMAT_HTML) {
         evt_print_page(out, reports, recording, reading->given.full_names);
     } else if (reading->format == FORMAT_JSON) {
@@ -214,7 +219,9 @@ void reading_print(const struct reading *reading, FILE *out, const GPtrArray *re
     } else {
         evt_print_text(out, report, reading->given.full_names ? 0 : terminal_width(out));
     }
-    fflush(out);
+    if (compresses)
+        fclose(out);
+    fflush(file);
     if (report->missing)
         complain(EXIT_DONE, "%s", report->missing);
 }

@@ -34,7 +34,7 @@ bool reading_parse(struct reading *reading, char ***argv, const char *operands, 
 void reading_clear(struct reading *reading);
 
 /* Only a page shows more than the first report. What the format has no place for goes to stderr. */
-void reading_print(const struct reading *reading, FILE *out, const GPtrArray *reports,
+void reading_print(const struct reading *reading, FILE *file, const GPtrArray *reports,
                    const struct evt_recording *recording);
 
 #endif

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -59,8 +60,18 @@ void staging_discard(const char *staged)
     remove_tree(AT_FDCWD, staged);
 }
 
+static void keep_mode(const char *from, const char *to)
+{
+    struct stat status;
+
+    if (stat(to, &status) == 0 && S_ISREG(status.st_mode) &&
+        g_file_test(from, G_FILE_TEST_IS_REGULAR))
+        chmod(from, status.st_mode & ACCESSPERMS);
+}
+
 static bool move(const char *from, const char *to)
 {
+    keep_mode(from, to);
     if (!g_file_test(from, G_FILE_TEST_IS_DIR) || !g_file_test(to, G_FILE_TEST_IS_DIR))
         return rename(from, to) == 0 || fail(to);
 

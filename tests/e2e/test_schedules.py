@@ -1,11 +1,13 @@
 """Each view of a made-up trace, against figures that are worked out here from its schedule."""
 
 import csv
+import gzip
 import io
 import json
 import os
 import pty
 import random
+import resource
 import statistics
 import subprocess
 
@@ -721,6 +723,42 @@ class Choices(ScheduleCase):
             result = run(EVTRACE, "report", *options, folder, cwd=folder)
             self.assertEqual((result.returncode, result.stdout), (2, ""), options)
             self.assertRegex(result.stderr, rf"\Aevtrace: .*{words}.*\n\Z")
+        self.assertEqual(len(list(folder.iterdir())), 1)
+
+
+class OutputFiles(ScheduleCase):
+    def test_the_extension_chooses_the_format_in_any_case_and_under_gzip(self):
+        folder = self.write(training())
+        for name, format, read in (("r.CSV", "csv", open), ("r.json.gz", "json", gzip.open)):
+            evtrace("report", "-o", self.scratch / name, folder)
+            with read(self.scratch / name, "rt") as file:
+                self.assertEqual(file.read(), evtrace("report", "--format", format, folder))
+        evtrace("export", "-o", f"{self.scratch}/q.xspace/", folder)
+        self.assertEqual(len(list(self.scratch.glob("q.xspace/**/*.xplane.pb"))), 1)
+
+    def test_a_file_that_is_replaced_keeps_its_mode(self):
+        folder, file = self.write(training()), self.scratch / "r.csv"
+        ranks = self.scratch / "ranks"
+        for path, *command in (
+            (file, "report", "-o", file),
+            (file, "export", "-o", file),
+            (ranks / "pid1000.csv", "export", "--per-rank", "--format", "csv", "-o", ranks),
+        ):
+            evtrace(*command, folder)
+            for mode in (0o600, 0o666):
+                path.chmod(mode)
+                evtrace(*command, folder)
+                self.assertEqual(path.stat().st_mode & 0o777, mode, command)
+
+    def test_a_limit_on_file_size_is_an_error_that_leaves_nothing(self):
+        folder = self.write(training())
+        for name in ("r.html", "r.html.gz"):
+            result = run(
+                *(EVTRACE, "report", "-o", folder / name, folder),
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)),
+            )
+            self.assertEqual(result.returncode, 1)
+            self.assertIn("File too large", result.stderr)
         self.assertEqual(len(list(folder.iterdir())), 1)
 
 
