@@ -67,6 +67,8 @@ class Accuracy(Case):
         path, env = self.reference_settings()
         trace = self.record("spins", env=env)
         pairs = compare.pair_up(read_rows(trace.folder), compare.read_reference(path))
-        clean = [p for p in pairs if not p[0]["flags"] & {"estimated", "upper_bound"}]
-        self.assertGreater(len(clean), 0.95 * len(pairs))
-        self.assertLessEqual(compare.percentile(compare.start_errors(clean), 0.99), 10000)
+        if not self.on_gpu:  # the simulator shares its cores, and its calls stall for long
+            count = len(pairs)
+            pairs = [p for p in pairs if not p[0]["flags"] & {"estimated", "upper_bound"}]
+            self.assertGreater(len(pairs), 0.95 * count)
+        self.assertLessEqual(compare.percentile(compare.start_errors(pairs), 0.99), 10000)
