@@ -194,17 +194,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = arguments.keep or Path(temporary)
         try:
-            if "launches" in parts:
-                measure.measure_launches(results, scratch, arguments.rounds)
+            if "models" in parts:
+                measure.measure_models(results, scratch)
             if "startup" in parts:
                 measure.measure_startup(results, scratch, arguments.rounds)
             if "graphs" in parts:
                 measure.measure_graphs(results, scratch, arguments.rounds)
             if "long" in parts:
                 measure.measure_long_run(results, scratch, arguments.long)
-            if "models" in parts:
-                measure.measure_models(results, scratch)
-        finally:
+            if "launches" in parts:
+                measure.measure_launches(results, scratch, arguments.rounds)
+        finally:  # also after Ctrl-C
             print_overhead(results)
             print_accuracy(results)
             print_graphs(results)
