@@ -1,7 +1,6 @@
 /* evtrace diff */
 #include "report/diff.h"
 
-#include "analysis/summary.h"
 #include "output.h"
 #include "reading.h"
 
@@ -45,20 +44,12 @@ static struct evt_comparison *compare(const struct diff *diff)
     return comparison;
 }
 
-/* A run that died early, or measured nothing, would pass for a fast one. */
 static int judge(const struct evt_comparison *comparison, bool over_limit)
 {
+    if (comparison->obstacle)
+        return complain(EXIT_FAILED, "--fail-over cannot judge: %s", comparison->obstacle);
     if (over_limit)
         return complain(EXIT_OVER_LIMIT, "GPU time grew by more than --fail-over allows");
-    for (int i = 0; i < 2; i++) {
-        const struct evt_summary *summary = comparison->summaries[i];
-
-        if (summary->total_ns <= 0 || !summary->complete)
-            return complain(EXIT_FAILED, "--fail-over cannot judge: the %s run %s",
-                            i ? "new" : "old",
-                            summary->complete ? "has no GPU time to compare"
-                                              : "is incomplete; see 'evtrace info'");
-    }
     return EXIT_DONE;
 }
 

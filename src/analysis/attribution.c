@@ -137,7 +137,9 @@ static void add_span(struct evt_attribution *attribution, const struct evt_item 
 
 static void add_work(struct evt_share *share, const struct evt_item *item, struct evt_noise noise)
 {
-    if (!(item->op.flags & EVT_FLAG_NODE))
+    if (item->op.flags & EVT_FLAG_NODE)
+        share->has_nodes = true;
+    else
         share->launch_ns += (double)(item->op.return_ns - item->op.call_ns);
     if (evt_kind_is_host(item->op.kind))
         return;

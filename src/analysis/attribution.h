@@ -14,8 +14,9 @@ enum evt_attribution_key {
 
 struct evt_share {
     char *name;
-    char *detail;  /* an operator's type, or a range's domain */
-    bool is_range; /* also of an operator that PyTorch has marked with a range */
+    char *detail;   /* an operator's type, or a range's domain */
+    bool is_range;  /* also of an operator that PyTorch has marked with a range */
+    bool has_nodes; /* of a graph */
     int64_t calls;
     int64_t kernels;
     double host_ns;

@@ -18,6 +18,8 @@ static const struct {
                          "--sample 64 leaves most of it in place"},
     {EVT_FLAG_SERIALIZED, "under CUDA_DEVICE_MAX_CONNECTIONS=1, where events stop streams from "
                           "overlapping; unset it, or record with --sample 64"},
+    {EVT_FLAG_SYNCHRONOUS, "under CUDA_LAUNCH_BLOCKING=1, where each launch waits for its work, so "
+                           "that nothing overlaps and the GPU idles more; unset it"},
     {EVT_FLAG_UPPER_BOUND, "whose duration is only an upper bound, because the host took part"},
     {EVT_FLAG_ESTIMATED, "blurred by a stall of the host, so that the duration is an estimate"},
 };

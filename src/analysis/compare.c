@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "analysis/attribution.h"
-#include "analysis/summary.h"
+#include "analysis/obstacle.h"
 
 #define SIGMAS 3
-#define HOST_DRIFT 0.3   /* between two processes on a shared machine */
-#define LONE_SPREAD 0.1  /* assumed of a single call */
-#define LEAST_SHARE 0.01 /* of all GPU time, for a change to fail a job */
+#define HOST_DRIFT 0.3    /* between two processes on a shared machine */
+#define LONE_SPREAD 0.1   /* assumed of a single call */
+#define LEAST_SHARE 0.01  /* of all GPU time, for a change to fail a job */
+#define OPENED_SLACK 0.02 /* between two runs' shares of graph launches with nodes */
 
 /* One name in one recording. */
 struct side {
@@ -19,11 +20,13 @@ struct side {
     double total;
     double total_error;
     double drift; /* of the total */
+    bool of_graphs;
 };
 
 struct entry {
     struct evt_change change;
     struct side sides[2];
+    bool is_annotation;
 };
 
 struct comparer {
@@ -51,6 +54,7 @@ static void add_side(struct comparer *comparer, const char *kind, const char *na
         entry = g_new0(struct entry, 1);
         entry->change = (struct evt_change){
             .kind = kind, .name = g_strdup(name), .on_host = g_str_has_suffix(kind, "host")};
+        entry->is_annotation = g_str_equal(kind, "range") || g_str_equal(kind, "operator");
         g_ptr_array_add(comparer->comparison->changes, entry);
     }
     g_hash_table_insert(comparer->by_name, key, entry);
@@ -65,7 +69,7 @@ static struct side side_of_sum(const struct evt_stats *stats, struct evt_noise n
 
     return (struct side){
         calls,        stats->timed, stats->total / (double)calls, error / (double)calls,
-        stats->total, error,        noise.drift * scale};
+        stats->total, error,        noise.drift * scale,          false};
 }
 
 static void add_group(struct comparer *comparer, const struct evt_group *group)
@@ -73,6 +77,7 @@ static void add_group(struct comparer *comparer, const struct evt_group *group)
     const struct evt_stats *stats = &group->stats;
     struct side side = side_of_sum(stats, group->noise, stats->count);
 
+    side.of_graphs = group->of_graphs;
     /* Trimming removes stalls, but under sampling it would weigh the launches wrongly. */
     if (!stats->skipped) {
         side.per_call = stats->trimmed_mean;
@@ -95,7 +100,8 @@ static struct side side_of_host(const struct evt_share *share)
                          spread / sqrt(calls),
                          share->host_ns,
                          spread * sqrt(calls),
-                         HOST_DRIFT * share->host_ns};
+                         HOST_DRIFT * share->host_ns,
+                         false};
 }
 
 static void add_shares(struct comparer *comparer, bool of_ranges)
@@ -110,10 +116,13 @@ static void add_shares(struct comparer *comparer, bool of_ranges)
 
         if (share->is_range && !of_ranges)
             continue;
+
         /* One that never closed has work, but no call. */
+        struct side side = side_of_sum(&share->gpu, share->noise, MAX(share->calls, 1));
+
+        side.of_graphs = share->has_nodes;
         if (share->gpu.count)
-            add_side(comparer, kind, share->name, share->detail,
-                     side_of_sum(&share->gpu, share->noise, MAX(share->calls, 1)));
+            add_side(comparer, kind, share->name, share->detail, side);
         if (share->calls)
             add_side(comparer, host_kind, share->name, share->detail, side_of_host(share));
     }
@@ -189,7 +198,21 @@ double evt_pair_growth(const struct evt_pair *pair)
     return fabs(difference) > pair->noise_ns ? difference / pair->ns[0] : 0;
 }
 
-static void decide(struct entry *entry)
+static double opened_share(const struct evt_summary *summary)
+{
+    return (double)evt_tally_flagged(&summary->tally, EVT_FLAG_OPENED) /
+           (double)summary->graphs->launches;
+}
+
+static bool do_graphs_differ(const struct evt_comparison *comparison)
+{
+    double old = opened_share(comparison->summaries[0]);
+    double new = opened_share(comparison->summaries[1]);
+
+    return fabs(new - old) > OPENED_SLACK * MAX(old, new); /* false for a run without graphs */
+}
+
+static void decide(struct entry *entry, bool graphs_differ)
 {
     struct evt_change *change = &entry->change;
 
@@ -197,12 +220,18 @@ static void decide(struct entry *entry)
     change->calls[1] = entry->sides[1].calls;
     change->per_call = per_calls_of(entry->sides);
     change->total = totals_of(entry->sides);
+    change->partial = graphs_differ && (entry->sides[0].of_graphs || entry->sides[1].of_graphs);
+    if (change->partial)
+        change->total.noise_ns = INFINITY;
+    /* A range's time per call is a total too. */
+    if (change->partial && entry->is_annotation)
+        change->per_call.ns[0] = change->per_call.ns[1] = NAN;
 
     double per_call = evt_pair_growth(&change->per_call), total = evt_pair_growth(&change->total);
 
     if (!change->calls[0] || !change->calls[1])
         change->outcome = change->calls[0] ? EVT_GONE : EVT_NEW;
-    else if (isnan(change->total.ns[0] + change->total.ns[1]))
+    else if (isnan(change->per_call.ns[0] + change->per_call.ns[1]))
         change->outcome = EVT_UNKNOWN;
     else if (per_call != 0)
         change->outcome = per_call > 0 ? EVT_SLOWER : EVT_FASTER;
@@ -221,8 +250,10 @@ struct evt_comparison *evt_compare(const struct evt_query *old, const struct evt
     all[0] = read_side(&comparer, old);
     all[1] = read_side(&comparer, new);
     comparison->total = totals_of(all);
+    comparison->graphs_differ = do_graphs_differ(comparison);
+    comparison->obstacle = evt_find_obstacle(comparison->summaries[0], comparison->summaries[1]);
     for (guint i = 0; i < comparison->changes->len; i++)
-        decide(comparison->changes->pdata[i]);
+        decide(comparison->changes->pdata[i], comparison->graphs_differ);
     return comparison;
 }
 
@@ -231,6 +262,7 @@ void evt_comparison_free(struct evt_comparison *comparison)
     evt_summary_free(comparison->summaries[0]);
     evt_summary_free(comparison->summaries[1]);
     g_ptr_array_unref(comparison->changes);
+    g_free(comparison->obstacle);
     g_free(comparison);
 }
 
@@ -238,8 +270,10 @@ void evt_comparison_free(struct evt_comparison *comparison)
 bool evt_change_exceeds(const struct evt_comparison *comparison, const struct evt_change *change,
                         double limit)
 {
-    if (change->on_host || change->outcome == EVT_NEW ||
-        change->total.ns[1] < LEAST_SHARE * comparison->total.ns[1])
+    double ns =
+        change->partial ? fmax(change->total.ns[0], change->total.ns[1]) : change->total.ns[1];
+
+    if (change->on_host || change->outcome == EVT_NEW || ns < LEAST_SHARE * comparison->total.ns[1])
         return false;
     return evt_pair_growth(&change->per_call) > limit || evt_pair_growth(&change->total) > limit;
 }

@@ -25,6 +25,7 @@ struct evt_change {
     const char *kind; /* of the operations; "range" or "operator" for their GPU time, or "host" */
     char *name;
     bool on_host;
+    bool partial; /* its total depends on which launches of graphs were timed node by node */
     int64_t calls[2];
     struct evt_pair per_call;
     struct evt_pair total;
@@ -35,6 +36,8 @@ struct evt_comparison {
     struct evt_summary *summaries[2];
     struct evt_pair total; /* of all GPU operations */
     GPtrArray *changes;    /* struct evt_change */
+    bool graphs_differ;    /* in how many of their launches were timed node by node */
+    char *obstacle;        /* why no limit can be judged, or NULL */
 };
 
 struct evt_comparison *evt_compare(const struct evt_query *old, const struct evt_query *new);

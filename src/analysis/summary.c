@@ -88,6 +88,7 @@ static void add_operation(struct builder *builder, const struct evt_item *item)
     evt_stats_add(&group->stats, &item->op, item->duration_ns);
     group->bytes += (double)item->op.bytes;
     group->upper_bounds += (item->op.flags & EVT_FLAG_UPPER_BOUND) != 0;
+    group->of_graphs |= item->op.kind == EVT_KIND_GRAPH || item->op.flags & EVT_FLAG_NODE;
     if (evt_op_has_duration(&item->op)) {
         group->timed_bytes += (double)item->op.bytes;
         group->timed_ns += (double)item->duration_ns;

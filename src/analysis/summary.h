@@ -15,6 +15,7 @@ struct evt_group {
     double timed_bytes;
     double timed_ns;
     int64_t upper_bounds;
+    bool of_graphs;         /* it has whole launches of a graph, or nodes */
     struct evt_noise noise; /* of stats.total */
 };
 

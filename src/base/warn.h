@@ -4,6 +4,7 @@
 
 #include "evtrace.h"
 
+/* Traces store these numbers, and `evtrace diff` reads them: add at the end. */
 enum evt_warning {
     EVT_WARN_START,
     EVT_WARN_HOOK,

@@ -1,7 +1,7 @@
 #include "report/diff.h"
 
-#include "analysis/summary.h"
 #include "export/text.h"
+#include "report/wording.h"
 
 enum {
     MOST_NAMED = 5,
@@ -70,10 +70,10 @@ static void add_change(struct evt_table *table, const struct evt_change *change,
 
     EVT_ADD_ROW(table, TEXT(outcomes[change->outcome]), TEXT(change->kind), TEXT(change->name),
                 NUMBER(growth(per_call)), NUMBER(per_call->ns[0]), NUMBER(per_call->ns[1]),
-                NUMBER(per_call->noise_ns), NUMBER(growth(total)),
-                NUMBER(total->ns[1] - total->ns[0]), NUMBER(total->ns[0]), NUMBER(total->ns[1]),
-                NUMBER(change->calls[1]), NUMBER(change->calls[0]), NUMBER(total->noise_ns),
-                NUMBER(fails));
+                NUMBER(per_call->noise_ns), NUMBER_IF(!change->partial, growth(total)),
+                NUMBER_IF(!change->partial, total->ns[1] - total->ns[0]), NUMBER(total->ns[0]),
+                NUMBER(total->ns[1]), NUMBER(change->calls[1]), NUMBER(change->calls[0]),
+                NUMBER(total->noise_ns), NUMBER(fails));
 }
 
 static void take_lines(GPtrArray *to, const char *side, const GPtrArray *from)
@@ -102,7 +102,14 @@ static void say_totals(struct evt_report *report, const struct evt_comparison *c
     for (int i = 0; i < 2; i++) {
         take_lines(report->findings, i ? "new" : "old", comparison->summaries[i]->findings);
         take_lines(report->warnings, i ? "new" : "old", comparison->summaries[i]->warnings);
+        evt_warn_of_graphs(report, comparison->summaries[i], i ? "new: " : "old: ");
     }
+    if (comparison->graphs_differ)
+        evt_report_warn(report, "the runs differ in how many launches of graphs were timed node by "
+                                "node, so what graphs hold is compared only per call; record both "
+                                "with the same --graph-nodes");
+    if (comparison->obstacle)
+        evt_report_warn(report, "the totals cannot be compared: %s", comparison->obstacle);
     if (*old_gpu && *new_gpu && !g_str_equal(old_gpu, new_gpu))
         evt_report_warn(report, "the runs are of different GPUs: %s, then %s", old_gpu, new_gpu);
     evt_report_say(report, "GPU time: %s, then %s: %s, which is %s the noise of %s",
@@ -144,6 +151,10 @@ bool evt_diff_report_fill(struct evt_report *report, const struct evt_comparison
                           double limit, bool all)
 {
     GPtrArray *changes = comparison->changes;
+
+    if (comparison->obstacle)
+        limit = NAN;
+
     guint failures = evt_pair_growth(&comparison->total) > limit;
 
     say_totals(report, comparison);

@@ -1,5 +1,7 @@
 #include "report/view.h"
 
+#include "report/wording.h"
+
 const struct evt_view *const evt_views[] = {
     &evt_summary_view,       &evt_kernel_view, &evt_copy_view,
     &evt_api_view,           &evt_range_view,  &evt_operator_view,
@@ -26,6 +28,13 @@ static void copy_lines(GPtrArray *to, const GPtrArray *from)
 {
     for (guint i = 0; i < from->len; i++)
         g_ptr_array_add(to, g_strdup(from->pdata[i]));
+}
+
+static void take_notes(struct evt_report *report, const struct evt_summary *summary)
+{
+    copy_lines(report->findings, summary->findings);
+    evt_warn_of_graphs(report, summary, "");
+    copy_lines(report->warnings, summary->warnings);
 }
 
 static void drop_report(void *report)
@@ -72,8 +81,7 @@ GPtrArray *evt_run_views(const struct evt_view *const *views, struct evt_query *
                    : evt_summary_scan(query, visit_all, &(struct run){views, states->pdata});
     struct evt_report *first = reports->pdata[0];
 
-    copy_lines(first->findings, summary->findings);
-    copy_lines(first->warnings, summary->warnings);
+    take_notes(first, summary);
     for (guint i = 0; views[i]; i++) {
         evt_report_fact(reports->pdata[i], "estimated", EVT_TRUTH,
                         NUMBER(evt_tally_flagged(&summary->tally, EVT_FLAG_SKIPPED) > 0));
@@ -91,8 +99,7 @@ struct evt_report *evt_summary_report(const struct evt_summary *summary,
     const struct evt_view *view = &evt_summary_view;
     struct evt_report *report = evt_report_new(view->name, view->title, layout);
 
-    copy_lines(report->findings, summary->findings);
-    copy_lines(report->warnings, summary->warnings);
+    take_notes(report, summary);
     view->end(view->begin(report, NULL), report, summary);
     evt_report_finish(report);
     return report;

@@ -123,39 +123,56 @@ void evt_append_graph_contents(GString *text, const struct evt_graph_use *use, b
     append_count(text, start, (double)use->info->others, "other node", "other nodes");
 }
 
-static void say_hidden(struct evt_report *report, const struct evt_summary *summary)
+struct hidden {
+    double share; /* of the GPU time */
+    double kernels;
+    bool in_part; /* some kernel's row lacks some of its launches */
+    const struct evt_graph_use *largest;
+};
+
+static struct hidden hidden_of(const struct evt_summary *summary)
 {
     const GPtrArray *uses = summary->graphs->uses;
-    const struct evt_graph_use *largest = NULL;
-    double hidden = 0;
+    struct hidden hidden = {0};
+    double ns = 0;
 
     for (guint i = 0; i < uses->len; i++) {
         const struct evt_graph_use *use = uses->pdata[i];
 
-        hidden += evt_graph_hidden_ns(use);
-        if (!largest || evt_graph_hidden_ns(use) > evt_graph_hidden_ns(largest))
-            largest = use;
+        ns += evt_graph_hidden_ns(use);
+        hidden.kernels += use->info ? (double)use->whole * (double)use->info->kernels : 0;
+        hidden.in_part |= use->whole && use->opened;
+        if (!hidden.largest || evt_graph_hidden_ns(use) > evt_graph_hidden_ns(hidden.largest))
+            hidden.largest = use;
     }
+    hidden.share = ns > 0 ? MIN(ns / summary->total_ns, 1) : 0;
+    return hidden;
+}
 
-    double share = hidden > 0 ? MIN(hidden / summary->total_ns, 1) : 0;
+void evt_warn_of_graphs(struct evt_report *report, const struct evt_summary *summary,
+                        const char *prefix)
+{
+    struct hidden hidden = hidden_of(summary);
+    const struct evt_graph_use *largest = hidden.largest;
 
-    evt_report_fact(report, "hidden_in_graphs", EVT_SHARE, NUMBER(share));
-    if (!largest || share < LARGE_SHARE)
+    if (!largest || (hidden.share < LARGE_SHARE && !hidden.in_part))
         return;
+
+    GString *text = g_string_new(prefix);
+
+    g_string_append_printf(text, "Graphs hide %s of the GPU time", evt_percent(hidden.share).text);
+    if (hidden.kernels > 0)
+        g_string_append_printf(text, " and %s",
+                               evt_counted(hidden.kernels, "kernel", "kernels").text);
     if (largest->info && *largest->info->reason)
-        evt_report_say(report,
-                       "Graphs hide %s of the GPU time; --graph-nodes cannot open graph %u: %s",
-                       evt_percent(share).text, largest->id, largest->info->reason);
-    else if (largest->opened)
-        evt_report_say(report,
-                       "Graphs hide %s of the GPU time: their kernels count only the replays that "
-                       "were timed node by node. 'record --graph-nodes all' times every one.",
-                       evt_percent(share).text);
+        g_string_append_printf(text, "; --graph-nodes cannot open graph %u: %s", largest->id,
+                               largest->info->reason);
+    else if (hidden.in_part)
+        g_string_append(text, ": only the replays that were timed node by node count as kernels. "
+                              "'record --graph-nodes all' times every one.");
     else
-        evt_report_say(report,
-                       "Graphs hide %s of the GPU time; 'record --graph-nodes all', or 'sample', "
-                       "times their kernels.",
-                       evt_percent(share).text);
+        g_string_append(text, "; 'record --graph-nodes all', or 'sample', times their kernels.");
+    g_ptr_array_add(report->warnings, g_string_free(text, FALSE));
 }
 
 void evt_say_graphs(struct evt_report *report, const struct evt_summary *summary)
@@ -165,7 +182,7 @@ void evt_say_graphs(struct evt_report *report, const struct evt_summary *summary
     g_autoptr(GString) text = g_string_new(NULL);
     double host_ns = 0;
 
-    say_hidden(report, summary);
+    evt_report_fact(report, "hidden_in_graphs", EVT_SHARE, NUMBER(hidden_of(summary).share));
     for (int i = 0; i < EVT_BUILD_COUNT; i++) {
         const struct evt_builds *builds = &graphs->builds[i];
 

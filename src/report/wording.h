@@ -14,7 +14,11 @@ extern const struct evt_part_name evt_part_names[EVT_PART_COUNT];
 /* How busy the GPU was, and what bounds the run. */
 void evt_say_verdict(struct evt_report *report, const struct evt_summary *summary);
 
-/* How much time graphs hide, and which are rebuilt. */
+/* Notes what the launches of graphs that were timed whole hide from every view, if it matters. */
+void evt_warn_of_graphs(struct evt_report *report, const struct evt_summary *summary,
+                        const char *prefix);
+
+/* The facts about graphs, and which are rebuilt. */
 void evt_say_graphs(struct evt_report *report, const struct evt_summary *summary);
 
 /* "3 x gemm, 1 x relu, 1 copy": its `most` commonest kernels, and the rest. */

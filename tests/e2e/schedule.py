@@ -10,6 +10,7 @@ mark step call alloc free graph_memory overhead pause""".split()
 PAGEABLE, PINNED, DEVICE, ARRAY, MANAGED = range(1, 6)
 TIMED, SKIPPED, SAMPLED, FIRST = 1, 1 << 2, 1 << 3, 1 << 6
 NODE, OPENED, BASELINE, TENSOR, IMPLICIT = 1 << 13, 1 << 14, 1 << 16, 1 << 17, 1 << 18
+SYNCHRONOUS = 1 << 12
 EXTRAS = ("stratum", "step", "graph", "node", "result", "address", "device", "role")
 US = 1000
 CALL_US = 5

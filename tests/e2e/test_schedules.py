@@ -464,6 +464,21 @@ class GraphViews(ScheduleCase):
         self.assertEqual(pick(self.rows(plan, "api"), "name", "count"), [("cuGraphLaunch", 20)])
         self.assertNotIn("hide", evtrace("report", self.write(self.replays(20))))
 
+    def test_every_view_notes_the_kernels_that_graphs_hide(self):
+        for opened, words in ((2, "91.8% of the GPU time and 54 kernels"), (19, "and 3 kernels")):
+            folder = self.write(self.replays(opened))
+            for by in VIEWS:
+                self.assertIn(words, self.view(folder, by)["warnings"][0], by)
+        self.assertEqual(self.view(self.replays(20), "kernel")["warnings"], [])
+
+    def test_diff_does_not_take_more_opened_launches_for_more_work(self):
+        old, new = self.write(self.replays(2)), self.write(self.replays(20))
+        found = json.loads(evtrace("diff", "--all", "--fail-over", 5, "--format", "json", old, new))
+        kernels = [row for row in found["rows"] if row["kind"] == "kernel"]
+        self.assertEqual(pick(kernels, "change", "total_growth"), [("same", None)] * 2)
+        self.assertRegex(str(found["warnings"]), "old: Graphs hide.*the same --graph-nodes")
+        self.assertNotIn("the same --graph-nodes", evtrace("diff", old, old))
+
     def test_rebuilt_graphs(self):
         plan = self.replays(0, rebuild=True)
         self.assertIn(
@@ -697,6 +712,13 @@ class Choices(ScheduleCase):
         self.assertLessEqual(len(text.splitlines()), 24)
         self.assertIn("and 95 more", text)
 
+    def test_blocking_launches_are_noted(self):
+        plan = training()
+        plan.kernel("k", 9000, 9002, 9004, flags=s.SYNCHRONOUS)
+        self.assertIn(
+            "1 operation under CUDA_LAUNCH_BLOCKING=1", evtrace("report", self.write(plan))
+        )
+
     def test_the_locale_changes_nothing(self):
         folder = self.write(training())
         for name in ("table", "csv", "json", "html"):
@@ -854,6 +876,37 @@ class Diff(ScheduleCase):
         for new in (self.write(Schedule()), cut):
             self.assertEqual(self.diff("--fail-over", 5, old, new)[0], 1)
             self.assertEqual(self.diff(old, new)[0], 0)
+
+    def assert_not_judged(self, whole, flawed, cause):
+        for side, runs in (("new", (whole, flawed)), ("old", (flawed, whole))):
+            result = run(EVTRACE, "diff", "--fail-over", 5, "--format", "json", *runs)
+            self.assertEqual(result.returncode, 1)
+            self.assertEqual(
+                result.stderr, f"evtrace: --fail-over cannot judge: the {side} run {cause}\n"
+            )
+            self.assertIsNone(json.loads(result.stdout)["over_limit"])
+            self.assertNotRegex(result.stdout, "Over the limit|Nothing grew")
+
+    def test_a_run_that_lacks_operations_or_a_rank_is_not_judged(self):
+        dropped = training(2)
+        dropped.describe(13, (10, 0, 0))
+        self.assert_not_judged(
+            self.write(training()), self.write(dropped), "has dropped operations"
+        )
+        ranks = [training(rank=rank, world_size=2) for rank in (0, 1)]
+        first = self.write(ranks[0])
+        self.assert_not_judged(self.write(*ranks), first, "lacks rank 1")
+        self.assertEqual(self.diff("--fail-over", 5, first, first)[0], 0)
+
+    def test_a_run_that_was_cut_off_or_faulted_is_not_judged(self):
+        whole = self.record("work").folder
+        for when_full in ("stop", "wrap"):
+            options = ("--max-size", "1M", "--when-full", when_full)
+            cut = self.record("work", 50000, options=options).folder
+            self.assert_not_judged(whole, cut, "was cut off by --max-size")
+        self.assert_not_judged(
+            whole, self.record("late_fault", status=None).folder, "had a GPU fault"
+        )
 
     def test_bad_usage(self):
         folder = self.write(training())
