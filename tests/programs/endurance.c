@@ -268,7 +268,7 @@ static void measure_each_device(void)
         open_device(device);
         if (!kernels[device])
             kernels[device] = load_kernel("hourly", NULL);
-        spin(kernels[device], NULL, 2 * MS);
+        spin(kernels[device], NULL, 20 * MS);
         for (int i = 0; i < 40; i++)
             spin(kernels[device], NULL, 10 * US);
         OK(cuCtxSynchronize());
