@@ -152,7 +152,7 @@ void evt_graphs_enter_launch(struct evt_thread *thread)
         keep(exec, graph);
     }
     hold(thread, graph);
-    if (!thread->graph)
+    if (!graph || !thread->graph)
         return;
     evt_replay_begin(graph, thread);
     if (thread->mode == EVT_MODE_RECORDING)
