@@ -158,6 +158,7 @@ def measure_long_run(results: Results, scratch: Path, count: int) -> None:
         return [int(word) for word in text.split()]
 
     short, long = scratch / "short", scratch / "long"
+    soak(count // 100, None)  # fills the PTX cache: a process that compiles is much larger
     bare, resident = soak(count // 100, None), soak(count, long)
     soak(count // 10, short)
     info = json.loads(output_of((EVTRACE, "info", "--json", long)))
