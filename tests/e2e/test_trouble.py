@@ -227,7 +227,7 @@ class Ends(Case):
 
     def test_a_raw_exit_at_once_never_passes_for_a_whole_trace(self):
         trace = self.record_unharmed("exit_oddly", "now")
-        self.assertTrue(len(trace.rows) == 11 or "no end marker" in trace.stderr, trace.stderr)
+        self.assertRegex(trace.stderr, "no end marker|cut off before its first record")
 
 
 @everywhere
