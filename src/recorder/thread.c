@@ -46,9 +46,10 @@ static void destroy(void *pointer)
     free(thread);
 }
 
+/* A first look at evt_self would allocate, and the program's allocator may be locked for good. */
 static void forget_other_threads(void)
 {
-    struct evt_thread *thread = evt_self.thread;
+    struct evt_thread *thread = pthread_getspecific(destructor_key);
 
     evt_presence_keep_only(thread ? &thread->presence : NULL);
     if (thread)
@@ -57,8 +58,8 @@ static void forget_other_threads(void)
 
 static void create_key(void)
 {
-    pthread_atfork(NULL, NULL, forget_other_threads);
     pthread_key_create(&destructor_key, destroy);
+    pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
 struct evt_thread *evt_thread_get(void)

@@ -214,8 +214,10 @@ static void fork_or_launch(int number)
 
         if (child == 0) {
             alarm(20);
+#ifndef __SANITIZE_ADDRESS__ /* whose allocator a fork can leave locked */
             evtrace_range_push("in the child");
             evtrace_range_pop();
+#endif
             _exit(0);
         }
         reap(child);
