@@ -64,16 +64,16 @@ class Threads(Case):
 @everywhere
 class Growth(Case):
     def assert_flat(self, trace):
-        """Each round may find a few more slots in use at its worst moment, but no round leaks."""
         rounds = re.findall(r"^heap (\d+) events (-?\d+) streams (-?\d+)", trace.stderr, re.M)
         heap, events, streams = ([int(text) for text in column] for column in zip(*rounds))
-        self.assertEqual(len(set(streams)), 1)
-        self.assertLess(events[2] - max(events[:2]), trace.info["kernels"] / 3)
+        self.assertEqual((len(set(streams)), len(set(events))), (1, 1), rounds)
         if not is_sanitized():  # whose allocators keep no such count
-            self.assertLess(heap[2] - max(heap[:2]), 2 << 20, heap)
+            self.assertLess(
+                heap[2] - max(heap[:2]), (2 << 20) if self.on_gpu else (256 << 10), heap
+            )
 
     def test_memory_stays_flat(self):
-        trace = self.record_unharmed("steady", LAUNCHES)
+        trace = self.record_unharmed("steady_rounds", LAUNCHES)
         self.assertEqual((trace.info["kernels"], trace.info["dropped"]), (LAUNCHES, 0))
         self.assert_flat(trace)
 
@@ -88,7 +88,7 @@ class Limits(Case):
     def record_limited(self, when_full):
         options = ("--max-size", LIMIT, "--when-full", when_full)
         running = self.start_command(SCENARIO, "steady", LAUNCHES, options=options)
-        running.wait_for("heap")
+        running.wait_for("paused")
         while running.process.poll() is None:  # a reader may come at any moment
             live = json.loads(evtrace("info", "--json", running.folder))
             self.assertGreater(live["kernels"], 0)

@@ -11,6 +11,8 @@
 enum {
     LAUNCHERS = 8,
     MOST_DEVICES = 8,
+    CLOCK_EVENTS = 2,
+    MOST_EVENTS = 1 << 17,
 };
 
 static CUfunction kernel;
@@ -40,14 +42,36 @@ static void say_use(void)
             live_streams());
 }
 
-/* Three equal rounds, and what is in use after each, once the collector has caught up. */
+/* The simulator keeps the memory of dead events, so it is brought to its peak beforehand. */
+static void fill_simulator(void)
+{
+    static CUevent events[MOST_EVENTS];
+
+    for (size_t i = 0; i < COUNT(events); i++)
+        events[i] = new_event(CU_EVENT_DEFAULT);
+    for (size_t i = 0; i < COUNT(events); i++)
+        OK(cuEventDestroy(events[i]));
+}
+
+/* How many slots a round needs depends on the scheduler, but an idle stream's are freed after two
+ * seconds. A GPU does not tell when. */
+static void await_rest(void)
+{
+    for (int i = 0; i < 200 && (live_events() < 0 ? i < 25 : live_events() > CLOCK_EVENTS); i++)
+        usleep(100000);
+    usleep(250000);
+}
+
+/* Three equal rounds, and what is in use after each. */
 static void in_rounds(void (*run)(long count), long count)
 {
     set_up();
+    if (live_events() >= 0)
+        fill_simulator();
     for (int round = 0; round < 3; round++) {
         run(count / 3);
         OK(cuCtxSynchronize());
-        usleep(250000);
+        await_rest();
         say_use();
     }
 }
@@ -60,7 +84,18 @@ static void launch_steadily(long count)
     }
 }
 
+/* With pauses, in which a trace can be read. */
 SCENARIO(steady)
+{
+    set_up();
+    for (int round = 0; round < 3; round++) {
+        launch_steadily(argument_or(150000) / 3);
+        usleep(250000);
+        fputs("paused\n", stderr);
+    }
+}
+
+SCENARIO(steady_rounds)
 {
     in_rounds(launch_steadily, argument_or(150000));
 }
