@@ -10,12 +10,14 @@
 #include "base/warn.h"
 #include "hooks/nvtx.h"
 #include "session/injected.h"
+#include "session/live.h"
 
 const struct evt_core evtrace_core_v1 = {.size = sizeof evtrace_core_v1,
                                          .start = evt_injected_start,
                                          .prepare = evt_injected_prepare,
                                          .attach_nvtx = evt_nvtx_attach,
                                          .set_log = evt_say_to,
+                                         .before_raw_exit = evt_live_before_raw_exit,
 #define X(name, parameters, arguments) .name = evt_api_##name,
                                          EVT_FORWARDED(X)
 #undef X

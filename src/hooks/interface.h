@@ -48,6 +48,7 @@ struct evt_core {
 #define X(name, parameters, arguments) int(*name) parameters; // NOLINT(bugprone-macro-parentheses)
     EVT_FORWARDED(X)
 #undef X
+    void (*before_raw_exit)(void);
 };
 
 EVT_EXPORT extern const struct evt_core evtrace_core_v1;

@@ -17,9 +17,9 @@ typedef int any_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint6
                          uint64_t, uint64_t, uint64_t, uint64_t);
 
 const struct evt_listener *_Atomic evt_listener;
+const struct evt_core *_Atomic evt_loaded_core;
 
 static const struct evt_listener deaf;
-static const struct evt_core *core;
 static const char *_Atomic unknown_entry;
 /* The core and CUPTI call the driver while they start. */
 static _Thread_local bool starting;
@@ -46,8 +46,8 @@ static void load_core(void)
     const char *path = secure_getenv(EVT_LIBRARY_VARIABLE);
     void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
 
-    core = library ? evt_real_dlsym(library, "evtrace_core_v1") : NULL;
-    if (path && !core)
+    evt_loaded_core = library ? evt_real_dlsym(library, "evtrace_core_v1") : NULL;
+    if (path && !evt_loaded_core)
         dprintf(2, "evtrace: this process is not traced: %s\n", dlerror());
 }
 
@@ -59,8 +59,8 @@ static void start_core(int init_result)
 
     starting = true;
     pthread_once(&once, load_core);
-    if (core)
-        core->start(init_result);
+    if (evt_loaded_core)
+        evt_loaded_core->start(init_result);
     starting = false;
     atomic_compare_exchange_strong(&evt_listener, &none, &deaf);
     errno = saved_errno;

@@ -42,6 +42,7 @@ extern const struct evt_wrapped evt_wrapped[EVT_WRAPPED_COUNT];
 /* dispatch.c: what every wrapper calls, with one word for each argument. */
 int evt_dispatch(unsigned id, enum evt_route route, uint64_t words[EVT_MAX_ARGS]);
 extern const struct evt_listener *_Atomic evt_listener;
+extern const struct evt_core *_Atomic evt_loaded_core; /* NULL until CUDA starts */
 
 /* targets.c: the function behind a wrapper, or NULL. */
 void *evt_target(unsigned id, enum evt_route route);

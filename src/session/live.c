@@ -20,6 +20,7 @@
 #include "session/timer.h"
 
 #define WRITE_PATIENCE (5 * EVT_SECOND)
+#define RAW_EXIT_PATIENCE (2 * EVT_SECOND)
 #define CALL_PATIENCE (100 * EVT_MS)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,6 +30,7 @@ static struct {
     struct evt_sink *sink; /* set while it is active */
     struct evt_timer *timer;
     atomic_bool before_init;
+    _Atomic pid_t pid;
     int64_t dropped_at_exit;
 } live;
 
@@ -124,6 +126,17 @@ static void close_at_exit(void)
         live.dropped_at_exit = evt_state.dropped;
         finish_trace();
     }
+    evt_live_unlock();
+}
+
+void evt_live_before_raw_exit(void)
+{
+    int64_t deadline_ns = evt_now() + RAW_EXIT_PATIENCE;
+
+    if (getpid() != live.pid || pthread_mutex_trylock(&lock) != 0)
+        return;
+    if (live.sink && evt_collector_finish(deadline_ns))
+        evt_sink_await(live.sink, deadline_ns);
     evt_live_unlock();
 }
 
@@ -242,6 +255,7 @@ struct evt_sink *evt_live_activate(const struct evt_live_start *start)
     }
     pthread_once(&once, register_handlers);
     live.sink = sink;
+    live.pid = getpid();
     live.before_init = start->before_init;
     live.timer = evt_timer_start(choices, start->origin_ns, start->control);
     evt_state_begin(process.start_ns);

@@ -29,6 +29,10 @@ struct evt_sink *evt_live_activate(const struct evt_live_start *start);
 /* Whether no call that the recorder has seen begin is still in flight. */
 bool evt_live_is_quiet(void);
 
+/* Has the trace written and ended, with the work in flight as unfinished. It waits two seconds at
+ * most, and may be called in a signal handler or after vfork(). */
+void evt_live_before_raw_exit(void);
+
 /* Also for one that is only configured. The trace is whole unless a warning says otherwise. */
 void evt_live_stop(void);
 

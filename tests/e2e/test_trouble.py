@@ -227,7 +227,15 @@ class Ends(Case):
 
     def test_a_raw_exit_at_once_never_passes_for_a_whole_trace(self):
         trace = self.record_unharmed("exit_oddly", "now")
-        self.assertRegex(trace.stderr, "no end marker|cut off before its first record")
+        if self.hook == "cupti":  # which preloads nothing
+            self.assertRegex(trace.stderr, "no end marker|cut off before its first record")
+        else:
+            self.assertEqual((len(trace.rows), trace.info["complete"]), (11, True))
+
+    def test_a_raw_exit_under_the_default_hook_or_after_vfork_loses_nothing(self):
+        trace = self.record_unharmed("exit_oddly", "vfork", options=("--hook", "auto"))
+        self.assertEqual((trace.status, len(trace.rows), trace.info["complete"]), (7, 12, True))
+        self.assertTrue(all(row["duration_ns"] for row in trace.rows[:10]))
 
 
 @everywhere

@@ -161,7 +161,8 @@ static void exit_from_thread(int number)
     exit(7 + number);
 }
 
-/* With a kernel in flight, it ends from another "thread", or through _exit "now" or "later". */
+/* With a kernel in flight, it ends from another "thread", or through _exit: "now", "later",
+ * or after a "vfork" child has. */
 SCENARIO(exit_oddly)
 {
     bool later = strcmp(argument, "later") == 0;
@@ -170,6 +171,11 @@ SCENARIO(exit_oddly)
     spin(good, stream, (later ? 1000 : 50) * MS);
     if (strcmp(argument, "thread") == 0)
         on_threads(1, exit_from_thread);
+    if (strcmp(argument, "vfork") == 0) {
+        if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+            _exit(0);
+        launch(good, 1);
+    }
     if (later)
         usleep(600000);
     _exit(7);

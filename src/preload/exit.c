@@ -1,0 +1,32 @@
+/* _exit() skips the exit handlers, and Python's forked workers all end through it. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/wrappers.h"
+
+static void (*next_exit)(int status);
+
+/* Ahead of time, since _exit() may be called in a signal handler or after vfork(). */
+__attribute__((constructor)) static void find_next_exit(void)
+{
+    next_exit = evt_real_dlsym(RTLD_NEXT, "_exit");
+}
+
+EVT_EXPORT void _exit(int status)
+{
+    const struct evt_core *core = evt_loaded_core;
+
+    if (core && core->size >= sizeof *core)
+        core->before_raw_exit();
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EVT_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
