@@ -1,5 +1,6 @@
 #include "analysis/clock_map.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #define LONGEST_WAIT (50 * EVT_US)
 /* Drift is steady over this long, and anchors further apart may lie across a rounding step. */
 #define WINDOW (5 * EVT_SECOND)
+#define SHORTEST_BASELINE (100 * EVT_MS)
 #define MOST_DRIFT 500e-6
 
 enum {
@@ -55,8 +57,9 @@ static GArray *select_anchors(const GArray *anchors, int64_t context)
     return g_array_set_size(points, unique);
 }
 
-/* The median slope between points half the window apart. */
-static double fit_drift(const struct knot *points, size_t count)
+/* The median slope between points half the window apart. Points that lie close together show
+ * mostly noise, so `overall` stands in for their slope, unless it is NAN. */
+static double fit_drift(const struct knot *points, size_t count, double overall)
 {
     int64_t parts_per_trillion[NEIGHBOURS + 1];
     size_t step = (count + 1) / 2, pairs = count - step;
@@ -65,9 +68,26 @@ static double fit_drift(const struct knot *points, size_t count)
         const struct knot *a = &points[i], *b = &points[i + step];
         double drift = (double)(b->offset - a->offset) / (double)(b->gpu_ns - a->gpu_ns);
 
+        if (b->gpu_ns - a->gpu_ns < SHORTEST_BASELINE && !isnan(overall))
+            drift = overall;
         parts_per_trillion[i] = (int64_t)(CLAMP(drift, -MOST_DRIFT, MOST_DRIFT) * 1e12);
     }
-    return pairs ? (double)evt_median(parts_per_trillion, pairs) / 1e12 : 0;
+    if (pairs == 0)
+        return isnan(overall) ? 0 : overall;
+    return (double)evt_median(parts_per_trillion, pairs) / 1e12;
+}
+
+/* From points spread over the whole trace. NAN if that is too short to know better than a part. */
+static double fit_overall_drift(const struct knot *points, size_t count)
+{
+    struct knot spread[2 * NEIGHBOURS + 1];
+    size_t taken = MIN(count, G_N_ELEMENTS(spread));
+
+    if (points[count - 1].gpu_ns - points[0].gpu_ns < WINDOW)
+        return NAN;
+    for (size_t i = 0; i < taken; i++)
+        spread[i] = points[i * (count - 1) / (taken - 1)];
+    return fit_drift(spread, taken, NAN);
 }
 
 static int64_t extend(const struct knot *knot, double drift, int64_t gpu_ns)
@@ -94,10 +114,10 @@ static size_t keep_undisturbed(const struct knot *points, size_t count, struct k
     return left;
 }
 
-static struct knot smooth(const struct knot *points, size_t count, size_t middle)
+static struct knot smooth(const struct knot *points, size_t count, size_t middle, double overall)
 {
     int64_t at = points[middle].gpu_ns, offsets[2 * NEIGHBOURS + 1];
-    struct knot kept[2 * NEIGHBOURS + 1];
+    struct knot kept[2 * NEIGHBOURS + 1] = {0};
     size_t first = middle, last = middle;
 
     while (first > 0 && middle - first < NEIGHBOURS && at - points[first - 1].gpu_ns < WINDOW)
@@ -106,7 +126,7 @@ static struct knot smooth(const struct knot *points, size_t count, size_t middle
         last++;
     count = keep_undisturbed(points + first, last - first + 1, kept);
 
-    double drift = fit_drift(kept, count);
+    double drift = fit_drift(kept, count, overall);
 
     for (size_t i = 0; i < count; i++)
         offsets[i] = extend(&kept[i], drift, at);
@@ -121,10 +141,12 @@ struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context)
         return NULL;
 
     struct evt_clock_map *map = g_new0(struct evt_clock_map, 1);
+    const struct knot *all = (const struct knot *)(void *)points->data;
+    double overall = fit_overall_drift(all, points->len);
 
     map->knots = g_array_sized_new(FALSE, FALSE, sizeof(struct knot), points->len);
     for (guint i = 0; i < points->len; i++) {
-        struct knot knot = smooth((const struct knot *)(void *)points->data, points->len, i);
+        struct knot knot = smooth(all, points->len, i, overall);
 
         g_array_append_val(map->knots, knot);
     }
