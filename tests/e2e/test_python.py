@@ -61,7 +61,7 @@ class PythonCase(Case):
     def environment(self, extra=None):
         """A sanitized library needs the sanitizer's runtime loaded ahead of the interpreter."""
         env = {"PYTHONPATH": ROOT / "python"}
-        if runtime := re.search(r"=> (\S*libasan\S*)", run("ldd", LIBRARY).stdout):
+        if runtime := re.search(r"=> (\S*lib[at]san\S*)", run("ldd", LIBRARY).stdout):
             env.update(LD_PRELOAD=runtime[1], ASAN_OPTIONS="detect_leaks=0:protect_shadow_gap=0")
         return super().environment({**env, **(extra or {})})
 
