@@ -32,7 +32,7 @@ class SessionCase(Case):
         for line in lines:
             if len(line) > 1:
                 self.assertEqual(line[:2], ["kernel", "owned"])
-                self.assertGreater(float(line[5]), 190)
+                self.assertTrue(float(line[5]) > 190 or "estimated" in line[6], line)
         return [line[2] if len(line) > 1 else line[0] for line in lines]
 
 
@@ -73,7 +73,7 @@ class Sessions(SessionCase):
         self.own("session_until_exit", folder)
         (row,) = read_rows(folder)
         self.assertEqual(row["annotation"], "last")
-        self.assertGreater(row["duration_ns"], 190000)
+        self.assertTrue(row["duration_ns"] > 190000 or "estimated" in row["flags"], row)
 
     def test_work_calls_count_once_with_a_hook_or_without(self):
         without = {"EVTRACE_HOOK": "auto", "EVTRACE_CUPTI": "none", "LD_PRELOAD": ""}

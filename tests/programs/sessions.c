@@ -79,8 +79,8 @@ static void print_and_destroy(evtrace_result *result)
 
     puts(summary_of(result).hook);
     while (evtrace_result_next(result, &op) == EVTRACE_OK)
-        printf("%s,%s,%s,%u,%zu,%.3f\n", op.kind, op.name, op.annotation, op.step, op.bytes,
-               op.duration_us);
+        printf("%s,%s,%s,%u,%zu,%.3f,%s\n", op.kind, op.name, op.annotation, op.step, op.bytes,
+               op.duration_us, op.flags);
     GIVES(EVTRACE_END, evtrace_result_next(result, &op));
     count_and_destroy(result);
 }
@@ -236,6 +236,7 @@ SCENARIO(session_operator)
 
     evtrace_session *session = start(OPTIONS(.sync_operators = (int)argument_or(0)));
 
+    spin(kernel, stream, 50 * MS); /* so that no stall of the host blurs the next one's start */
     FINE(evtrace_operator_begin("slow", "Spin", stream));
     spin(kernel, stream, 300 * MS);
     FINE(evtrace_operator_end());
