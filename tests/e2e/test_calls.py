@@ -4,7 +4,7 @@ import collections
 import re
 import statistics
 
-from harness import ROOT, Case, everywhere, simulator, variants
+from harness import ROOT, Case, everywhere, links, simulator, variants
 
 DEFAULT_STREAMS = ("legacy", "own")
 
@@ -113,7 +113,10 @@ class Calls(Case):
         rows = [
             row for row in self.check_threads("shared", 1).rows if "interleaved" not in row["flags"]
         ]
-        self.assertAlmostEqual(statistics.median(r["duration_ns"] for r in rows), 10600, delta=1000)
+        typical = statistics.median(row["duration_ns"] for row in rows)
+        self.assertLess(typical, 2 * 10000)  # it holds no other thread's kernel
+        if not links("libtsan"):  # which adds microseconds to each of the simulator's calls
+            self.assertAlmostEqual(typical, 10600, delta=1000)
 
     def test_the_wait_for_a_blocked_thread_is_bounded_and_flagged(self):
         trace = self.record_unharmed("blocked_thread")
