@@ -34,9 +34,9 @@ struct evtrace_result {
     GString *flags;
 };
 
-static void attribute(const struct evt_item *item, void *attribution)
+static void attribute(const struct evt_visit *visit, void *attribution)
 {
-    evt_attribution_add(attribution, item);
+    evt_attribution_add(attribution, visit->item);
 }
 
 static void *analyse(void *pointer)
@@ -47,8 +47,9 @@ static void *analyse(void *pointer)
     if (!result->recording)
         result->recording =
             evt_recording_new(result->bytes ? evt_trace_open_bytes(result->bytes) : NULL);
-    result->summary = evt_summary_new(result->recording, true);
-    evt_recording_each(result->recording, false, true, attribute, attribution);
+    result->summary =
+        evt_summary_scan(&(struct evt_query){.recording = result->recording, .mangled = true},
+                         attribute, attribution);
     result->operators = evt_attribution_finish(attribution);
     pthread_mutex_lock(&result->lock);
     result->ready = true;
