@@ -53,14 +53,14 @@ int evt_api_name_thread(const char *name)
 
     struct evt_thread *thread = evt_thread_get();
 
-    if (thread && !evt_state.orphaned)
+    if (thread)
         evt_registry_name_thread(evt_thread_id(thread), name, true);
     return thread ? EVTRACE_OK : EVTRACE_ERROR_MEMORY;
 }
 
 int evt_api_name_stream(void *stream, const char *name)
 {
-    if (name && !evt_state.orphaned)
+    if (name)
         evt_registry_name_stream(stream, name);
     return name ? EVTRACE_OK : EVTRACE_ERROR_ARGUMENT;
 }

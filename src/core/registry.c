@@ -243,6 +243,8 @@ void evt_registry_name_thread(uint32_t tid, const char *name, bool replace)
 {
     int saved_errno = errno;
 
+    if (evt_state.orphaned)
+        return;
     lock_tables();
     if (g_hash_table_size(thread_names) >= MOST_NAMES)
         g_hash_table_foreach_remove(thread_names, has_ended, NULL);
@@ -264,6 +266,8 @@ void evt_registry_thread_name(uint32_t tid, char name[EVT_NAME_SIZE])
 
 void evt_registry_name_stream(CUstream handle, const char *name)
 {
+    if (evt_state.orphaned)
+        return;
     lock_tables();
     put_name(stream_names, handle ? handle : CU_STREAM_LEGACY, name);
     pthread_mutex_unlock(&lock);

@@ -212,7 +212,7 @@ static void end_in(const char *domain, uint64_t id)
 
 static void name_thread(uint32_t tid, const char *name)
 {
-    if (name && !evt_state.orphaned)
+    if (name)
         evt_registry_name_thread(tid, name, true);
 }
 
@@ -225,7 +225,7 @@ static void name_thread_wide(uint32_t tid, const wchar_t *name)
 
 static void name_stream(CUstream stream, const char *name)
 {
-    if (name && !evt_state.orphaned)
+    if (name)
         evt_registry_name_stream(stream, name);
 }
 
