@@ -96,17 +96,13 @@ static char *read_option(struct evt_options *options, const struct evt_option *o
     return NULL;
 }
 
-static const char *find_conflict(struct evt_options *options)
+static const char *find_conflict(const struct evt_options *options)
 {
-    struct evt_choices *choices = &options->choices;
+    const struct evt_choices *choices = &options->choices;
     const struct evt_schedule *schedule = &choices->schedule;
 
     if (options->nvtx_capture && choices->capture_range == EVT_CAPTURE_PROFILER)
         return "--nvtx-capture does not go with --capture-range cudaProfilerApi; give one of them";
-    if (options->nvtx_capture)
-        choices->capture_range = EVT_CAPTURE_NVTX;
-    if (choices->graph_nodes) /* nodes are timed through their launch */
-        choices->kinds |= 1U << EVT_KIND_GRAPH;
     if (g_strcmp0(options->run, "all") == 0)
         return "--run all stands for every run when reading; give this one another name";
     if (!schedule->record && (schedule->skip || schedule->warmup || schedule->repeat))
@@ -114,6 +110,16 @@ static const char *find_conflict(struct evt_options *options)
     if (choices->wrap && !choices->max_size)
         return "--when-full wrap needs --max-size; say how much to keep";
     return NULL;
+}
+
+static void add_implied(struct evt_options *options)
+{
+    struct evt_choices *choices = &options->choices;
+
+    if (options->nvtx_capture && choices->capture_range == EVT_CAPTURE_ALWAYS)
+        choices->capture_range = EVT_CAPTURE_NVTX;
+    if (choices->graph_nodes) /* nodes are timed through their launch */
+        choices->kinds |= 1U << EVT_KIND_GRAPH;
 }
 
 char *evt_options_read(struct evt_options *options, const struct evtrace_options *given)
@@ -130,6 +136,7 @@ char *evt_options_read(struct evt_options *options, const struct evtrace_options
     };
     for (const struct evt_option *option = evt_option_table; option->flag && !complaint; option++)
         complaint = read_option(options, option, given);
+    add_implied(options);
     return complaint ? complaint : g_strdup(find_conflict(options));
 }
 
