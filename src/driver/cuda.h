@@ -28,7 +28,6 @@
     X(stream_create, cuStreamCreate, "cuStreamCreate")                                      \
     X(stream_destroy, cuStreamDestroy, "cuStreamDestroy_v2")                                \
     X(stream_query, cuStreamQuery, "cuStreamQuery")                                         \
-    X(stream_synchronize, cuStreamSynchronize, "cuStreamSynchronize")                       \
     X(stream_context, cuStreamGetCtx, "cuStreamGetCtx")                                     \
     X(stream_flags, cuStreamGetFlags, "cuStreamGetFlags")                                   \
     X(stream_capturing, cuStreamIsCapturing, "cuStreamIsCapturing")                         \
