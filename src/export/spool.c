@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "export/protobuf.h"
+
 enum {
     BLOCK = 64 << 10
 };
@@ -96,4 +98,27 @@ void evt_bin_write(const struct evt_bin *bin, FILE *out)
         fwrite(block, BLOCK, 1, out);
     }
     fwrite(bin->rest->str, 1, bin->rest->len, out);
+}
+
+int64_t evt_bins_size(const GPtrArray *bins, unsigned field)
+{
+    g_autoptr(GString) prefix = g_string_new(NULL);
+    int64_t size = 0;
+
+    for (guint i = 0; i < bins->len; i++) {
+        evt_pb_wrap(g_string_truncate(prefix, 0), field, evt_bin_size(bins->pdata[i]));
+        size += (int64_t)prefix->len + evt_bin_size(bins->pdata[i]);
+    }
+    return size;
+}
+
+void evt_bins_write(const GPtrArray *bins, unsigned field, FILE *out)
+{
+    g_autoptr(GString) prefix = g_string_new(NULL);
+
+    for (guint i = 0; i < bins->len; i++) {
+        evt_pb_wrap(prefix, field, evt_bin_size(bins->pdata[i]));
+        evt_pb_flush(prefix, out);
+        evt_bin_write(bins->pdata[i], out);
+    }
 }

@@ -21,4 +21,8 @@ void evt_bin_take(struct evt_bin *bin, GString *bytes);
 int64_t evt_bin_size(const struct evt_bin *bin);
 void evt_bin_write(const struct evt_bin *bin, FILE *out);
 
+/* For bins that each hold one protobuf message: their size as a repeated field, and that field. */
+int64_t evt_bins_size(const GPtrArray *bins, unsigned field);
+void evt_bins_write(const GPtrArray *bins, unsigned field, FILE *out);
+
 #endif

@@ -16,16 +16,11 @@ enum {
 };
 /* clang-format on */
 
-struct device {
-    GString *head;
-    struct evt_bin *nodes;
-};
-
 struct stepstats {
     struct evt_export *export;
     struct evt_spool *spool;
     GPtrArray *by_rank;
-    GPtrArray *devices;
+    GPtrArray *devices; /* struct evt_bin */
     GHashTable *by_name;
     const struct evt_trace *trace;
     guint task; /* that trace's place by rank */
@@ -34,12 +29,6 @@ struct stepstats {
     GString *owner; /* its operator or range, or else its title */
     GString *text;
 };
-
-static void free_device(void *device)
-{
-    g_string_free(((struct device *)device)->head, TRUE);
-    g_free(device);
-}
 
 /* `suffix` is "" for the host's side. */
 static struct evt_bin *nodes_of(struct stepstats *stats, const struct evt_item *item,
@@ -52,16 +41,18 @@ static struct evt_bin *nodes_of(struct stepstats *stats, const struct evt_item *
     g_string_append_printf(name, "/device:GPU:%" PRId64 "%s", evt_export_gpu(stats->export, item),
                            suffix);
 
-    struct device *device = g_hash_table_lookup(stats->by_name, name->str);
+    struct evt_bin *device = g_hash_table_lookup(stats->by_name, name->str);
 
     if (!device) {
-        device = g_new(struct device, 1);
-        *device = (struct device){g_string_new(NULL), evt_bin_new(stats->spool)};
-        evt_pb_text(device->head, DEVICE_NAME, name->str);
+        g_autoptr(GString) head = g_string_new(NULL);
+
+        device = evt_bin_new(stats->spool);
+        evt_pb_text(head, DEVICE_NAME, name->str);
+        evt_bin_take(device, head);
         g_hash_table_insert(stats->by_name, g_strdup(name->str), device);
         g_ptr_array_add(stats->devices, device);
     }
-    return device->nodes;
+    return device;
 }
 
 /* Ends the node, whose names are in place. */
@@ -135,31 +126,20 @@ static void add_item(const struct evt_item *item, void *pointer)
 
 static void write_devices(const struct stepstats *stats, FILE *out)
 {
-    int64_t size = 0;
+    int64_t size = evt_bins_size(stats->devices, STEP_DEVICE);
 
-    for (guint i = 0; i < stats->devices->len; i++) {
-        const struct device *device = stats->devices->pdata[i];
-
-        evt_pb_wrap(device->head, STEP_DEVICE, evt_bin_size(device->nodes));
-        size += (int64_t)device->head->len + evt_bin_size(device->nodes);
-    }
     evt_pb_wrap(stats->node, METADATA_STEP, size);
     evt_export_check_size(stats->export, size + (int64_t)stats->node->len);
     if (stats->export->error)
         return;
     evt_pb_flush(stats->node, out);
-    for (guint i = 0; i < stats->devices->len; i++) {
-        const struct device *device = stats->devices->pdata[i];
-
-        evt_pb_flush(device->head, out);
-        evt_bin_write(device->nodes, out);
-    }
+    evt_bins_write(stats->devices, STEP_DEVICE, out);
 }
 
 void evt_export_stepstats(struct evt_export *export)
 {
     g_autoptr(GPtrArray) by_rank = evt_recording_by_rank(export->recording);
-    g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(free_device);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) node = g_string_new(NULL), title = g_string_new(NULL);
     g_autoptr(GString) owner = g_string_new(NULL), text = g_string_new(NULL);

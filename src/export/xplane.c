@@ -17,26 +17,15 @@ enum {
 };
 /* clang-format on */
 
-struct evt_xline {
-    GString *head;
-    struct evt_bin *events;
-};
-
 struct evt_xplane {
     struct evt_spool *spool;
     GString *head;
-    GString *event; /* empty unless one is open */
-    GPtrArray *lines;
+    GString *event;   /* empty unless one is open */
+    GPtrArray *lines; /* struct evt_bin */
     struct evt_dictionary event_names;
     struct evt_dictionary stat_names;
     struct evt_bin *metadata;
 };
-
-static void free_line(void *line)
-{
-    g_string_free(((struct evt_xline *)line)->head, TRUE);
-    g_free(line);
-}
 
 struct evt_xplane *evt_xplane_new(struct evt_spool *spool, int64_t id, const char *name)
 {
@@ -45,7 +34,7 @@ struct evt_xplane *evt_xplane_new(struct evt_spool *spool, int64_t id, const cha
     *plane = (struct evt_xplane){.spool = spool,
                                  .head = g_string_new(NULL),
                                  .event = g_string_new(NULL),
-                                 .lines = g_ptr_array_new_with_free_func(free_line),
+                                 .lines = g_ptr_array_new(),
                                  .metadata = evt_bin_new(spool)};
     evt_pb_int(plane->head, PLANE_ID, id);
     evt_pb_text(plane->head, PLANE_NAME, name);
@@ -62,13 +51,14 @@ void evt_xplane_free(struct evt_xplane *plane)
     g_free(plane);
 }
 
-struct evt_xline *evt_xline_new(struct evt_xplane *plane, int64_t id, const char *name)
+struct evt_bin *evt_xline_new(struct evt_xplane *plane, int64_t id, const char *name)
 {
-    struct evt_xline *line = g_new(struct evt_xline, 1);
+    struct evt_bin *line = evt_bin_new(plane->spool);
+    g_autoptr(GString) head = g_string_new(NULL);
 
-    *line = (struct evt_xline){g_string_new(NULL), evt_bin_new(plane->spool)};
-    evt_pb_int(line->head, LINE_ID, id);
-    evt_pb_text(line->head, LINE_NAME, name);
+    evt_pb_int(head, LINE_ID, id);
+    evt_pb_text(head, LINE_NAME, name);
+    evt_bin_take(line, head);
     g_ptr_array_add(plane->lines, line);
     return line;
 }
@@ -106,10 +96,10 @@ void evt_xevent_begin(struct evt_xplane *plane, const char *name, int64_t start_
     evt_pb_int(plane->event, EVENT_DURATION, picoseconds(duration_ns));
 }
 
-void evt_xevent_end(struct evt_xplane *plane, struct evt_xline *line)
+void evt_xevent_end(struct evt_xplane *plane, struct evt_bin *line)
 {
     evt_pb_wrap(plane->event, LINE_EVENT, 0);
-    evt_bin_take(line->events, plane->event);
+    evt_bin_take(line, plane->event);
 }
 
 /* Returns where the value goes, before evt_pb_end() with `*begun`. */
@@ -161,21 +151,10 @@ void evt_xstat_text(struct evt_xplane *plane, const char *name, const char *text
 
 void evt_xplane_write(struct evt_xplane *plane, FILE *out)
 {
-    int64_t rest = evt_bin_size(plane->metadata);
+    int64_t rest = evt_bin_size(plane->metadata) + evt_bins_size(plane->lines, PLANE_LINE);
 
-    for (guint i = 0; i < plane->lines->len; i++) {
-        struct evt_xline *line = plane->lines->pdata[i];
-
-        evt_pb_wrap(line->head, PLANE_LINE, evt_bin_size(line->events));
-        rest += (int64_t)line->head->len + evt_bin_size(line->events);
-    }
     evt_pb_wrap(plane->head, SPACE_PLANE, rest);
     evt_pb_flush(plane->head, out);
     evt_bin_write(plane->metadata, out);
-    for (guint i = 0; i < plane->lines->len; i++) {
-        struct evt_xline *line = plane->lines->pdata[i];
-
-        evt_pb_flush(line->head, out);
-        evt_bin_write(line->events, out);
-    }
+    evt_bins_write(plane->lines, PLANE_LINE, out);
 }
