@@ -130,3 +130,10 @@ void evt_append_bare_ranges(GString *text, const struct evt_range *range)
 {
     append_path(text, range, evt_bare_name_length);
 }
+
+const struct evt_range *evt_operator_of(const struct evt_range *range)
+{
+    while (range && range->kind != EVT_KIND_OPERATOR)
+        range = range->parent;
+    return range;
+}

@@ -16,6 +16,9 @@ void evt_append_flags(GString *text, uint32_t flags);
 /* Appends the ranges' names, outermost first, separated by '/'. */
 void evt_append_ranges(GString *text, const struct evt_range *range);
 
+/* The innermost operator among the ranges, or NULL. */
+const struct evt_range *evt_operator_of(const struct evt_range *range);
+
 /* PyTorch's emit_nvtx() ends an operator's name with the numbers of that one call. These three
  * leave them out, so that its calls can be added up. */
 size_t evt_bare_name_length(const char *name);

@@ -241,16 +241,10 @@ static const struct evt_item *next_operation(evtrace_result *result)
     return NULL;
 }
 
-static const char *operator_of(const struct evt_range *range)
-{
-    while (range && range->kind != EVT_KIND_OPERATOR)
-        range = range->parent;
-    return range ? range->name : "";
-}
-
 static struct evtrace_operation describe(const evtrace_result *result, const struct evt_item *item)
 {
     const struct evt_op *op = &item->op;
+    const struct evt_range *owner = evt_operator_of(item->range);
     const struct evt_stream_info *stream =
         evt_trace_find(item->trace, EVT_RECORD_STREAM, op->stream);
 
@@ -260,7 +254,7 @@ static struct evtrace_operation describe(const evtrace_result *result, const str
         .kind = evt_kind_name(op->kind),
         .name = item->name,
         .annotation = result->annotation->str,
-        .operator_name = operator_of(item->range),
+        .operator_name = owner ? owner->name : "",
         .stream_name = stream ? stream->name : "",
         .flags = result->flags->str,
         .start_us = (double)item->start_ns / 1e3,

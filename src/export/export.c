@@ -100,15 +100,6 @@ int64_t evt_export_gpu(const struct evt_export *export, const struct evt_item *i
     return evt_recording_gpu(export->recording, item->trace, item->device);
 }
 
-const struct evt_range *evt_operator_of(const struct evt_item *item)
-{
-    const struct evt_range *range = item->range;
-
-    while (range && range->kind != EVT_KIND_OPERATOR)
-        range = range->parent;
-    return range;
-}
-
 bool evt_is_call(const struct evt_op *op)
 {
     if (op->kind == EVT_KIND_ALLOC || op->kind == EVT_KIND_FREE)

@@ -59,9 +59,6 @@ void evt_put_csv_dimensions(FILE *out, const uint32_t size[3]);
 /* The item's GPU, as the whole recording numbers them. */
 int64_t evt_export_gpu(const struct evt_export *export, const struct evt_item *item);
 
-/* The innermost operator around the item, or NULL. */
-const struct evt_range *evt_operator_of(const struct evt_item *item);
-
 /* A sum as an integer, whatever a damaged trace has made of it. */
 static inline int64_t evt_whole(double value)
 {

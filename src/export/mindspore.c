@@ -4,9 +4,11 @@
 
 #include <inttypes.h>
 
+#include "analysis/names.h"
+
 const char *evt_mindspore_owner(const struct evt_item *item)
 {
-    const struct evt_range *owner = evt_operator_of(item);
+    const struct evt_range *owner = evt_operator_of(item->range);
 
     return owner ? owner->name : item->range ? item->range->name : "";
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/memory.h"
+#include "analysis/names.h"
 #include "evtrace.h"
 #include "export/mindspore.h"
 #include "export/protobuf.h"
@@ -66,7 +67,7 @@ static void end_node(struct graph *graph)
 /* A tensor that is allocated outside any operator is a node by itself. */
 static void find_node(struct graph *graph, const struct evt_item *item)
 {
-    const struct evt_range *owner = evt_operator_of(item);
+    const struct evt_range *owner = evt_operator_of(item->range);
 
     if (owner ? graph->node->len && owner->id == graph->operator_id
               : item->op.kind == EVT_KIND_FREE)

@@ -3,6 +3,7 @@
 
 #include "analysis/attribution.h"
 #include "analysis/lookup.h"
+#include "analysis/names.h"
 #include "export/mindspore.h"
 #include "export/text.h"
 
@@ -97,7 +98,7 @@ static void put_task_times(struct sums *sums, const struct evt_item *item)
 static void put_task(struct sums *sums, const struct evt_item *item)
 {
     const struct evt_op *op = &item->op;
-    const struct evt_range *owner = evt_operator_of(item);
+    const struct evt_range *owner = evt_operator_of(item->range);
     g_autofree char *name =
         g_strconcat(evt_mindspore_owner(item), item->range ? "/" : "", item->name, NULL);
     FILE *out = sums->details;

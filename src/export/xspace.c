@@ -62,7 +62,7 @@ static void add_line(void *pointer, struct evt_row *row)
 /* "scope/name:Type", in the characters that TensorFlow allows there. */
 static void put_op_name(struct evt_xplane *plane, GString *text, const struct evt_item *item)
 {
-    const struct evt_range *owner = evt_operator_of(item);
+    const struct evt_range *owner = evt_operator_of(item->range);
 
     if (!item->range)
         return;
