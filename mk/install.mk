@@ -68,5 +68,3 @@ dist:
 portable: dist
 	$(Q)packaging/portable.sh $(DIST) \
 		$(filter-out cunit,$(shell sed -n 's/_LIBS :=.*//p' $(BUILD)/deps.mk))
-
--include mk/example.mk
