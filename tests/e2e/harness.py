@@ -3,6 +3,7 @@
 import atexit
 import csv
 import functools
+import importlib.util
 import io
 import json
 import os
@@ -205,6 +206,11 @@ class Case(unittest.TestCase):
     def keep_scratch(self, folder):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(self.scratch, folder, symlinks=True, ignore=special_files)
+
+    def need(self, *modules):
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                self.skipTest(f"needs {module}")
 
     def environment(self, extra=None):
         return {**({} if self.on_gpu else simulator()), **(extra or {})}

@@ -1,6 +1,5 @@
 """NVTX, steps, and the windows that `evtrace record` opens and shuts."""
 
-import importlib.util
 import stat
 import sys
 
@@ -109,8 +108,7 @@ class Windows(NvtxCase):
 @variants("gpu")
 class NvtxOfTorch(Case):
     def test_ranges_and_steps_show_on_the_host_and_over_their_kernels(self):
-        if not importlib.util.find_spec("torch"):
-            self.skipTest("needs torch")
+        self.need("torch")
         program = (sys.executable, ROOT / "tests/gpu/annotated.py")
         trace = self.record_command(*program, options=["--step-range", "step"])
         self.assertEqual({row["step"] for row in trace.rows}, {"", "1", "2", "3"})

@@ -1,6 +1,5 @@
 """Real frameworks on a GPU, beside the activity API. Each is skipped where it is not installed."""
 
-import importlib.util
 import sys
 
 import compare
@@ -10,15 +9,8 @@ MODELS = (sys.executable, ROOT / "tests/gpu/models.py", "resnet:10", "encoder:10
 FRAMEWORKS = (sys.executable, ROOT / "tests/gpu/frameworks.py")
 
 
-class FrameworkCase(Case):
-    def need(self, *modules):
-        for module in modules:
-            if not importlib.util.find_spec(module):
-                self.skipTest(f"needs {module}")
-
-
 @variants("gpu")
-class Models(FrameworkCase):
+class Models(Case):
     reference = ()
 
     def test_resnet_and_encoder(self):
@@ -40,7 +32,7 @@ class Models(FrameworkCase):
 
 
 @variants("gpu")
-class SameOperations(FrameworkCase):
+class SameOperations(Case):
     """The reference runs in the same process, since autotuning differs from run to run."""
 
     def check(self, *command):
@@ -85,7 +77,7 @@ class SameOperations(FrameworkCase):
 
 
 @variants("gpu", hooks=["auto", "preload"])
-class TorchProfiler(FrameworkCase):
+class TorchProfiler(Case):
     def test_it_works_or_the_user_is_told_the_flag(self):
         self.need("torch")
         trace = self.record_command(*FRAMEWORKS, "profiler")

@@ -3,7 +3,6 @@
 import collections
 import concurrent.futures
 import functools
-import importlib.util
 import itertools
 import json
 import os
@@ -370,8 +369,7 @@ class FrameworkGraphs(Case):
             return run(*command, env=env), compare.read_nodes(path), dict(zip(HOOKS, traces))
 
     def check(self, framework, hashes):
-        if not importlib.util.find_spec(framework):
-            self.skipTest(f"needs {framework}")
+        self.need(framework)
         bare, wanted, traces = self.once_for_hooks(framework, lambda: self.run_all(framework))
         trace = traces[self.hook]
         self.assertEqual((bare.returncode, bare.stdout.count("\n")), (0, hashes), bare.stderr)

@@ -1,7 +1,6 @@
 """The Python module."""
 
 import ctypes
-import importlib.util
 import json
 import os
 import re
@@ -171,8 +170,7 @@ async def later(): pass"""
 @variants("gpu")
 class PythonWithTorch(PythonCase):
     def test_operators_and_steps(self):
-        if not importlib.util.find_spec("torch"):
-            self.skipTest("needs torch")
+        self.need("torch")
         found = self.scenario("pytorch")
         rows = [(row["kind"], row["annotation"], row["step"]) for row in found["operations"]]
         self.assertEqual(rows, [("kernel", "scale", step) for step in (1, 2, 3)])

@@ -1,7 +1,6 @@
 """Jobs of many processes, with `evtrace record` on either side of the launcher."""
 
 import concurrent.futures
-import importlib.util
 import json
 import os
 import shutil
@@ -269,8 +268,7 @@ class Mpirun(JobCase):
 @variants("sim", "gpu", hooks=["auto"])
 class Torchrun(JobCase):
     def test_on_either_side(self):
-        if not importlib.util.find_spec("torch"):
-            self.skipTest("needs torch")
+        self.need("torch")
 
         def torchrun():
             with socket.create_server(("127.0.0.1", 0)) as free:

@@ -1,6 +1,5 @@
 """Reports of real runs, whose answers are planted. test_schedules.py has the exact figures."""
 
-import importlib.util
 import json
 import sys
 
@@ -47,8 +46,7 @@ class Planted(Case):
 @variants("gpu", hooks=["auto"])
 class TorchViews(Case):
     def traces(self, load):
-        if not importlib.util.find_spec("torch"):
-            self.skipTest("needs torch")
+        self.need("torch")
         command = (sys.executable, "-B", ROOT / "tests/gpu/loads.py", *LOADS)
         trace = self.shared_trace("loads", lambda: self.record_command(*command))
         pids = [pid for name, pid in zip(LOADS, trace.stdout.split()) if name == load]
