@@ -105,6 +105,18 @@ def read_rows(path, *options):
     return sorted(rows, key=lambda row: (row["pid"], row["correlation"]))
 
 
+def read_info(path, *options):
+    return json.loads(evtrace("info", "--json", *options, path))
+
+
+def read_report(path, *options):
+    return json.loads(evtrace("report", "--format", "json", *options, path))
+
+
+def read_events(path):
+    return json.loads(evtrace("export", "--format", "chrome", "-o", "-", path))["traceEvents"]
+
+
 def special_files(folder, names):
     paths = (Path(folder, name) for name in names)
     return [path.name for path in paths if not (path.is_file() or path.is_dir())]
@@ -121,12 +133,11 @@ class Trace:
 
     @functools.cached_property
     def info(self):
-        return json.loads(evtrace("info", "--json", self.folder))
+        return read_info(self.folder)
 
     @functools.cached_property
     def events(self):
-        text = evtrace("export", "--format", "chrome", "-o", "-", self.folder)
-        return json.loads(text)["traceEvents"]
+        return read_events(self.folder)
 
     @property
     def names(self):

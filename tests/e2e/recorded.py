@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import json
 from pathlib import Path
 
 from harness import (
@@ -12,6 +11,7 @@ from harness import (
     SHARED_SCRATCH,
     Case,
     evtrace,
+    read_report,
     read_rows,
     run,
     simulator,
@@ -44,7 +44,7 @@ def simulated(name):
 
 @functools.cache
 def report(path, *options):
-    return json.loads(evtrace("report", "--format", "json", *options, path))["rows"]
+    return read_report(path, *options)["rows"]
 
 
 def reported(path, *kinds):

@@ -7,7 +7,18 @@ import json
 import statistics
 from decimal import Decimal
 
-from harness import EVTRACE, SCENARIO, Case, evtrace, has_gpu, read_rows, run, simulator
+from harness import (
+    EVTRACE,
+    SCENARIO,
+    Case,
+    evtrace,
+    has_gpu,
+    read_info,
+    read_report,
+    read_rows,
+    run,
+    simulator,
+)
 
 
 def load_chrome(*arguments):
@@ -19,7 +30,7 @@ def load_chrome(*arguments):
 class Outputs(Case):
     def test_the_report_agrees_with_the_rows(self):
         trace = self.record("steps", 8)
-        report = json.loads(evtrace("report", "--format", "json", trace.folder))
+        report = read_report(trace.folder)
         table = list(
             csv.DictReader(io.StringIO(evtrace("report", "--format", "csv", trace.folder)))
         )
@@ -107,9 +118,7 @@ class Outputs(Case):
                 self.assertEqual(name, shown or name)
                 self.assertEqual(trace.names, ["'" + name if name.startswith("=") else name])
                 self.assertEqual(
-                    json.loads(evtrace("report", "--format", "json", trace.folder))["rows"][0][
-                        "name"
-                    ],
+                    read_report(trace.folder)["rows"][0]["name"],
                     name,
                 )
                 self.assertNotIn("\x1b", trace.stderr)
@@ -210,7 +219,7 @@ class BadInput(Case):
         (path,) = folder.iterdir()
         for name, size, complete in (("zero.evt", 0, True), ("mine-host-1.evt", 50, False)):
             (folder / name).write_bytes(path.read_bytes()[:size])
-            info = json.loads(evtrace("info", "--json", folder))
+            info = read_info(folder)
             self.assertEqual((len(info["processes"]), info["findings"]), (1, []))
             self.assertEqual(info["complete"], complete)
             self.assertRegex(str(info["warnings"]), f"{name} is (empty|cut off)")
@@ -242,7 +251,7 @@ class BadInput(Case):
         folder = self.record("work", 10).folder
         second = run(EVTRACE, "record", "-o", folder, SCENARIO, "work", 3, env=simulator())
         self.assertIn("evtrace: 3 GPU operations", second.stderr)
-        info = json.loads(evtrace("info", "--json", folder))
+        info = read_info(folder)
         self.assertEqual(info["kernels"], 3)
         self.assertIn("several runs", info["warnings"][0])
         self.assertIn(

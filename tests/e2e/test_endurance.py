@@ -1,12 +1,11 @@
 """Long runs, full traces, and many threads at once."""
 
-import json
 import os
 import re
 import statistics
 
 import compare
-from harness import BUILD, SCENARIO, Case, everywhere, evtrace, is_sanitized, variants
+from harness import BUILD, SCENARIO, Case, everywhere, evtrace, is_sanitized, read_info, variants
 
 WINDOWS = ("--capture-range", "cudaProfilerApi")
 SOAK_MS = int(1000 * float(os.environ.get("SOAK_SECONDS", "0.5")))
@@ -90,7 +89,7 @@ class Limits(Case):
         running = self.start_command(SCENARIO, "steady", LAUNCHES, options=options)
         running.wait_for("paused")
         while running.process.poll() is None:  # a reader may come at any moment
-            live = json.loads(evtrace("info", "--json", running.folder))
+            live = read_info(running.folder)
             self.assertGreater(live["kernels"], 0)
             self.assertLessEqual(live["processes"][0]["file_bytes"], LIMIT)
         trace = running.finish()
@@ -119,7 +118,7 @@ class Limits(Case):
         running.wait_for("hanging")
         running.wait_until(lambda: list(running.folder.glob("*.evt")))
         running.wait_until(lambda: "10 GPU operations" in evtrace("report", running.folder))
-        live = json.loads(evtrace("info", "--json", running.folder))
+        live = read_info(running.folder)
         self.assertEqual((live["kernels"], live["complete"]), (10, False))
         self.assertIn("still running", " ".join(live["warnings"]))
 

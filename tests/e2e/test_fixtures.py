@@ -4,11 +4,10 @@ the correction against the activity API's rows, and they stand for version 1 of 
 import csv
 import gzip
 import io
-import json
 import statistics
 
 import compare
-from harness import Case, evtrace, read_rows
+from harness import Case, evtrace, read_info, read_rows
 from recorded import FIXTURES, Fixtures
 
 
@@ -66,7 +65,7 @@ def cells(text):
 class FormatVersion1(Case):
     def test_the_traces_are_whole(self):
         for name in Fixtures.names:
-            info = json.loads(evtrace("info", "--json", FIXTURES / name))
+            info = read_info(FIXTURES / name)
             self.assertEqual({process["format"] for process in info["processes"]}, {1})
             self.assertEqual((info["complete"], info["dropped"], info["findings"]), (True, 0, []))
 

@@ -5,11 +5,10 @@ Beside each lies what was measured, which no better model changes. Never record 
 
 import csv
 import gzip
-import json
 import re
 import unittest
 
-from harness import ROOT, evtrace, read_rows
+from harness import ROOT, evtrace, read_events, read_info, read_rows
 
 FROZEN = ROOT / "tests/frozen"
 
@@ -34,13 +33,11 @@ class Frozen(unittest.TestCase):
         for path in sorted(FROZEN.glob("*/*.evt")):
             with self.subTest(path):
                 self.assertIn("GPU operations in 1 process", evtrace("report", path))
-                timeline = json.loads(evtrace("export", "--format", "chrome", "-o", "-", path))
-                self.assertIn("kernel", {event.get("cat") for event in timeline["traceEvents"]})
+                self.assertIn("kernel", {event.get("cat") for event in read_events(path)})
 
     def test_version_1_0_still_has_its_findings_and_its_graph(self):
         fault, graph, hang = (
-            json.loads(evtrace("info", "--json", FROZEN / f"1.0/{name}.evt"))
-            for name in ("fault", "graph", "hang")
+            read_info(FROZEN / f"1.0/{name}.evt") for name in ("fault", "graph", "hang")
         )
         self.assertEqual([info["complete"] for info in (fault, graph, hang)], [True, True, False])
         self.assertRegex(str(fault["findings"]), "ILLEGAL_ADDRESS.*fault on stream 1.*backward")

@@ -4,7 +4,6 @@ import collections
 import concurrent.futures
 import functools
 import itertools
-import json
 import os
 import statistics
 import sys
@@ -16,8 +15,8 @@ from harness import (
     SCENARIO,
     Case,
     everywhere,
-    evtrace,
     kept,
+    read_report,
     read_rows,
     run,
     simulator,
@@ -59,10 +58,6 @@ def graphs_of(trace):
 
 def contents(graph):
     return {part["name"]: part["count"] for part in graph["contents"]}
-
-
-def report_of(trace):
-    return json.loads(evtrace("report", "--format", "json", trace.folder))
 
 
 class GraphCase(Case):
@@ -189,9 +184,8 @@ class Nodes(GraphCase):
 
     def results_of_calls(self, name):
         trace = self.part(name)[0]
-        events = json.loads(evtrace("export", "--format", "chrome", "-o", "-", trace.folder))
         results = collections.defaultdict(set)
-        for event in events["traceEvents"]:
+        for event in trace.events:
             arguments = event.get("args", {})
             results[arguments.get("driver call")].add(arguments.get("result", 0))
         return results
@@ -256,7 +250,7 @@ class Replays(Case):
         self.assert_counted_once(trace, 100)
 
     def assert_counted_once(self, trace, count):
-        total = sum(row["total_ns"] or 0 for row in report_of(trace)["rows"])
+        total = sum(row["total_ns"] or 0 for row in read_report(trace.folder)["rows"])
         self.assertAlmostEqual(total / (count * REPLAY_NS), 1, delta=0.05)
 
     def test_the_summary_names_the_flag_that_opens_graphs(self):

@@ -1,8 +1,6 @@
 """Handles, contexts and processes that come and go, and trouble along the way."""
 
-import json
-
-from harness import SCENARIO, Case, everywhere, evtrace, run, variants
+from harness import SCENARIO, Case, everywhere, read_report, run, variants
 
 
 @everywhere
@@ -108,9 +106,7 @@ class Trouble(Case):
             self.assertIn("negative", row["flags"])
             self.assertIsNone(row["duration_ns"])
             self.assertLess(row["raw_duration_ns"], 0)
-        self.assertIsNone(
-            json.loads(evtrace("report", "--format", "json", trace.folder))["rows"][0]["total_ns"]
-        )
+        self.assertIsNone(read_report(trace.folder)["rows"][0]["total_ns"])
 
     def test_a_full_disk_stops_the_trace_and_not_the_program(self):
         trace = self.record_command("sh", "-c", f"ulimit -f 8; exec '{SCENARIO}' work 20000")

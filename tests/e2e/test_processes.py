@@ -2,11 +2,22 @@
 
 import csv
 import io
-import json
 import os
 import shutil
 
-from harness import BUILD, SCENARIO, Case, everywhere, evtrace, is_sanitized, links, run, variants
+from harness import (
+    BUILD,
+    SCENARIO,
+    Case,
+    everywhere,
+    evtrace,
+    is_sanitized,
+    links,
+    read_info,
+    read_report,
+    run,
+    variants,
+)
 
 
 @everywhere
@@ -65,7 +76,7 @@ class Files(Case):
         self.assertEqual((self.victim.read_text(), absent.exists()), ("precious", False))
         (written,) = (path for path in trace.folder.iterdir() if not path.is_symlink())
         self.assertTrue(written.name.endswith(".2.evt"), written)
-        self.assertEqual(json.loads(evtrace("info", "--json", written))["kernels"], 10)
+        self.assertEqual(read_info(written)["kernels"], 10)
 
     def test_a_link_that_replaces_the_trace_is_not_followed(self):
         for link in (os.symlink, os.link):
@@ -113,7 +124,7 @@ class OddData(Case):
                 trace = self.record_unharmed("named", name)
                 text = name.decode(errors="replace")
                 in_csv = "'" + text if text.startswith("=") else text
-                report = json.loads(evtrace("report", "--format", "json", trace.folder))
+                report = read_report(trace.folder)
                 table = evtrace("report", "--format", "csv", trace.folder)
                 self.assertEqual((report["rows"][0]["name"], trace.names), (text, [in_csv]))
                 self.assertEqual(next(csv.DictReader(io.StringIO(table)))["name"], in_csv)

@@ -16,6 +16,8 @@ from harness import (
     Case,
     clean_environment,
     evtrace,
+    read_events,
+    read_info,
     read_rows,
     run,
     simulator,
@@ -36,7 +38,7 @@ def together(function, arguments):
 
 
 def processes(folder, *options):
-    return json.loads(evtrace("info", "--json", *options, folder))["processes"]
+    return read_info(folder, *options)["processes"]
 
 
 class JobCase(Case):
@@ -83,8 +85,7 @@ class Ranks(JobCase):
                 process["file"],
                 rf"/{process['run']}-{process['host']}-rank\d+-{process['pid']}.evt",
             )
-        whole = json.loads(evtrace("export", "--format", "chrome", "-o", "-", folder))
-        kernels = [event for event in whole["traceEvents"] if event.get("cat") == "kernel"]
+        kernels = [event for event in read_events(folder) if event.get("cat") == "kernel"]
         self.assertEqual(len({event["pid"] for event in kernels}), 64)
 
         parts = self.new_path()
@@ -132,7 +133,7 @@ class Ranks(JobCase):
             env = self.environment({"RANK": rank, "WORLD_SIZE": 2})
             run(EVTRACE, "record", "-q", "-o", folder, SCENARIO, "work", 1, env=env)
             times.append(time.time_ns())
-        origin = json.loads(evtrace("info", "--json", folder))["start_unix_ns"]
+        origin = read_info(folder)["start_unix_ns"]
         starts = {int(row["rank"]): origin + row["start_ns"] for row in read_rows(folder)}
         mixed = [times[0], starts[0], times[1], starts[1], times[2]]
         self.assertEqual(mixed, sorted(mixed))

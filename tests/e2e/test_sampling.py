@@ -1,8 +1,6 @@
 """--sample and the filters."""
 
-import json
-
-from harness import Case, everywhere, evtrace
+from harness import Case, everywhere, read_report
 
 STEPS = 400
 GLUE = "void nn::glue<float>(unsigned long, unsigned long*)"
@@ -12,7 +10,7 @@ GLUE = "void nn::glue<float>(unsigned long, unsigned long*)"
 class Sampling(Case):
     def test_counts_are_exact_and_totals_are_estimated(self):
         trace = self.record("steps", STEPS, options=("--sample", 16))
-        report = json.loads(evtrace("report", "--format", "json", trace.folder))
+        report = read_report(trace.folder)
         rows = {row["name"]: row for row in report["rows"]}
         counts = {name: row["count"] for name, row in rows.items()}
         self.assertEqual(

@@ -12,7 +12,7 @@ import statistics
 import subprocess
 
 import schedule as s
-from harness import EVTRACE, Case, clean_environment, evtrace, is_sanitized, run
+from harness import EVTRACE, Case, clean_environment, evtrace, is_sanitized, read_report, run
 from schedule import US, Schedule, training
 
 VIEWS = "summary kernel copy api range op op-type step stream gap comm rank memory graph".split()
@@ -45,7 +45,7 @@ class ScheduleCase(Case):
 
     def view(self, plan, by, *options):
         folder = self.write(plan) if isinstance(plan, Schedule) else plan
-        return json.loads(evtrace("report", "--by", by, "--format", "json", *options, folder))
+        return read_report(folder, "--by", by, *options)
 
     def rows(self, plan, by, *options):
         return self.view(plan, by, *options)["rows"]

@@ -1,7 +1,6 @@
 """Hangs, faults, signals and sudden ends: the program is unharmed and the trace has the answer."""
 
 import fcntl
-import json
 import os
 import pty
 import re
@@ -9,7 +8,7 @@ import signal
 import socket
 import termios
 
-from harness import BUILD, SCENARIO, Case, everywhere, evtrace, variants
+from harness import BUILD, SCENARIO, Case, everywhere, evtrace, read_info, variants
 
 QUICK = ("--hang-timeout", "0.3")
 NODES = ("--graph-nodes", "all")
@@ -19,7 +18,7 @@ MAYBE_STUCK = r"may be stuck \(not timed\): culprit on stream \d+ of GPU 0, in f
 
 
 def findings(folder):
-    return json.loads(evtrace("info", "--json", folder))["findings"]
+    return read_info(folder)["findings"]
 
 
 def assert_leads(case, folder, pattern):

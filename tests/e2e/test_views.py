@@ -3,13 +3,9 @@
 import json
 import sys
 
-from harness import EVTRACE, ROOT, Case, evtrace, run, variants
+from harness import EVTRACE, ROOT, Case, evtrace, read_report, run, variants
 
 LOADS = ("encoder", "encoder", "products", "products", "slower_products", "annotated")
-
-
-def report(path, *options):
-    return json.loads(evtrace("report", "--format", "json", *options, path))
 
 
 def diff(old, new, *options):
@@ -21,12 +17,12 @@ def diff(old, new, *options):
 class Planted(Case):
     def test_a_full_queue_of_short_kernels_is_not_launch_bound(self):
         trace = self.record("full_queue", 20000 if self.on_gpu else 300)
-        self.assertEqual(report(trace.folder)["bound"], "gpu", trace.stderr)
+        self.assertEqual(read_report(trace.folder)["bound"], "gpu", trace.stderr)
         self.assertIn("\nGPU-bound: ", trace.stderr)
 
     def test_a_leak_is_found_with_its_annotation(self):
         trace = self.record("leaky_requests", options=("--memory",))
-        memory = report(trace.folder, "--by", "memory")
+        memory = read_report(trace.folder, "--by", "memory")
         self.assertEqual(
             [(row["annotation"], row["allocations"], row["bytes"]) for row in memory["leaks"]],
             [("request/cache", 20, 60 << 20)],
@@ -54,11 +50,11 @@ class TorchViews(Case):
 
     def test_the_encoder_is_launch_bound(self):
         for path in self.traces("encoder"):
-            self.assertEqual(report(path)["bound"], "launches", evtrace("report", path))
+            self.assertEqual(read_report(path)["bound"], "launches", evtrace("report", path))
 
     def test_matrix_products_are_gpu_bound(self):
         for path in self.traces("products"):
-            self.assertEqual(report(path)["bound"], "gpu", evtrace("report", path))
+            self.assertEqual(read_report(path)["bound"], "gpu", evtrace("report", path))
 
     def test_diff_passes_two_runs_of_one_program(self):
         for load in ("encoder", "products"):
@@ -70,6 +66,6 @@ class TorchViews(Case):
         self.assertEqual(status, 3, found)
 
     def test_pytorchs_operators_add_up_under_their_names(self):
-        rows = report(*self.traces("annotated"), "--by", "op")["rows"]
+        rows = read_report(*self.traces("annotated"), "--by", "op")["rows"]
         self.assertFalse([row["name"] for row in rows if ", " in row["name"]])
         self.assertEqual(rows[0]["calls"], 120, rows[0])  # a layer, in each of 10 steps
