@@ -126,3 +126,15 @@ def grouped(pairs, key):
     for pair in pairs:
         groups[key(pair[0])].append(pair)
     return groups
+
+
+def assert_spins(case, pairs):
+    """Each kernel of the scenario "spins" is close to the reference, and only once corrected."""
+    groups = grouped(pairs, lambda row: row["name"])
+    del groups["plug"]
+    case.assertEqual(len(groups), 8)
+    for name, group in groups.items():
+        corrected = score(group)
+        case.assertLessEqual(corrected.median_ns, 500, (name, corrected))
+        case.assertLessEqual(corrected.p95_ns, 2000, (name, corrected))
+        case.assertGreater(score(group, "raw_duration_ns").median_ns, 2000, name)

@@ -24,14 +24,7 @@ class Accuracy(Case):
 
     def check_spins(self, boundaries):
         pairs = self.pairs_of_two_runs("spins", options=("--boundaries", boundaries))
-        groups = compare.grouped(pairs, lambda row: row["name"])
-        del groups["plug"]
-        self.assertEqual(len(groups), 8)
-        for name, group in groups.items():
-            score = compare.score(group)
-            self.assertLessEqual(score.median_ns, 500, (name, score))
-            self.assertLessEqual(score.p95_ns, 2000, (name, score))
-            self.assertGreater(compare.score(group, "raw_duration_ns").median_ns, 2000, name)
+        compare.assert_spins(self, pairs)
         shared = sum("shared_start" in ours["flags"] for ours, _ in pairs)
         self.assertEqual(shared > len(pairs) / 2, boundaries == "shared")
 

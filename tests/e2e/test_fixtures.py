@@ -18,14 +18,7 @@ def beside_reference(name):
 
 class Correction(Case):
     def test_spins(self):
-        groups = compare.grouped(compare.pair_up(*beside_reference("spins")), lambda r: r["name"])
-        del groups["plug"]
-        self.assertEqual(len(groups), 8)
-        for name, group in groups.items():
-            score = compare.score(group)
-            self.assertLessEqual(score.median_ns, 500, (name, score))
-            self.assertLessEqual(score.p95_ns, 2000, (name, score))
-            self.assertGreater(compare.score(group, "raw_duration_ns").median_ns, 2000, name)
+        compare.assert_spins(self, compare.pair_up(*beside_reference("spins")))
 
     def test_a_launch_bound_encoder(self):
         rows, reference = beside_reference("encoder")
