@@ -251,15 +251,20 @@ class Case(unittest.TestCase):
     def record(self, *scenario, **settings):
         return self.record_command(SCENARIO, *scenario, **settings)
 
-    def run_session(self, *scenario, env=None):
+    def run_alone(self, *scenario, env=None):
         """For a scenario that has sessions of its own."""
-        folder = self.new_path()
-        settings = {"EVTRACE_OUTPUT": folder, "EVTRACE_HOOK": self.hook, **(env or {})}
+        settings = {"EVTRACE_HOOK": self.hook}
         if self.hook == "preload":
             settings["LD_PRELOAD"] = BUILD / "lib/libevtrace-preload.so"
-        result = run(SCENARIO, *scenario, env=self.environment(settings))
+        result = run(SCENARIO, *scenario, env=self.environment({**settings, **(env or {})}))
         self.assertEqual(result.returncode, 0, result.stderr)
-        return Trace(folder, result)
+        return result
+
+    def run_session(self, *scenario, env=None):
+        """Like run_alone(), and the sessions write a trace."""
+        folder = self.new_path()
+        settings = {"EVTRACE_OUTPUT": folder, **(env or {})}
+        return Trace(folder, self.run_alone(*scenario, env=settings))
 
     def once_for_hooks(self, key, make):
         """What `make` gave the first test that asked here, on the simulator or on the GPU."""

@@ -1,14 +1,11 @@
 """The sessions of evtrace.h. The programs link the static archive."""
 
 from harness import (
-    BUILD,
-    SCENARIO,
     Case,
     everywhere,
     evtrace,
     is_sanitized,
     read_rows,
-    run,
     simulator,
     variants,
 )
@@ -17,12 +14,7 @@ from harness import (
 class SessionCase(Case):
     def own(self, *scenario, env=None):
         """The lines that a program prints when it runs by itself."""
-        settings = {"EVTRACE_HOOK": self.hook}
-        if self.hook == "preload":
-            settings["LD_PRELOAD"] = BUILD / "lib/libevtrace-preload.so"
-            settings["ASAN_OPTIONS"] = "verify_asan_link_order=0:protect_shadow_gap=0"
-        result = run(SCENARIO, *scenario, env=self.environment({**settings, **(env or {})}))
-        self.assertEqual(result.returncode, 0, result.stderr)
+        result = self.run_alone(*scenario, env=env)
         self.stderr = result.stderr
         return result.stdout.splitlines()
 
