@@ -21,6 +21,16 @@ def findings(folder):
     return read_info(folder)["findings"]
 
 
+def wait_for_finding(running, pattern):
+    running.wait_until(lambda: re.search(pattern, "\n".join(findings(running.folder))))
+
+
+def kill_and_finish(running, pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    return running.finish()
+
+
 def assert_leads(case, folder, pattern):
     """The report has it before its table of kernels."""
     report = evtrace("report", folder)
@@ -36,10 +46,9 @@ class Hangs(Case):
         running = self.start_command(SCENARIO, "hang", self.hang_ms, options=(*QUICK, *options))
         (pid,) = running.wait_for(HANGING)
         running.wait_for(pattern)
-        running.wait_until(lambda: re.search(pattern, "\n".join(findings(running.folder))))
+        wait_for_finding(running, pattern)
         assert_leads(self, running.folder, pattern)
-        os.kill(int(pid), signal.SIGKILL)
-        trace = running.finish()
+        trace = kill_and_finish(running, [int(pid)])
         self.assertEqual((trace.status, trace.stdout), (137, ""))
         assert_leads(self, trace.folder, pattern)
         return trace
@@ -73,8 +82,7 @@ class Hangs(Case):
         running = self.start_command(SCENARIO, "hang_across_streams", self.hang_ms, options=QUICK)
         (pid,) = running.wait_for(HANGING)
         running.wait_until(lambda: "\n".join(findings(running.folder)).count("stuck") >= 2)
-        os.kill(int(pid), signal.SIGKILL)
-        trace = running.finish()
+        trace = kill_and_finish(running, [int(pid)])
         told = "\n".join(trace.info["findings"])
         self.assertIn("stuck: culprit on stream 1", told)
         self.assertIn("stuck behind a wait of its stream: behind on stream 2", told)
@@ -168,14 +176,6 @@ class RankCase(Case):
         running.wait_for(HANGING, len(arguments))
         return running, [int(pid) for pid in running.wait_for(r"is (\d+)", len(arguments))]
 
-    def wait_for_finding(self, running, pattern):
-        running.wait_until(lambda: re.search(pattern, "\n".join(findings(running.folder))))
-
-    def end(self, running, pids):
-        for pid in pids:
-            os.kill(pid, signal.SIGKILL)
-        return running.finish()
-
 
 @everywhere
 class Ranks(RankCase):
@@ -183,8 +183,8 @@ class Ranks(RankCase):
         ms = 5000 if self.on_gpu else 60000
         running, pids = self.start_ranks(ms, "odd", ms)
         waiting = r"rank 0 .*, rank 2 .*inside cuCtxSynchronize.*after launching all_reduce"
-        self.wait_for_finding(running, rf"load batch.*\n{waiting}")
-        trace = self.end(running, pids)
+        wait_for_finding(running, rf"load batch.*\n{waiting}")
+        trace = kill_and_finish(running, pids)
         odd = f"rank 1 (pid {pids[1]} on {socket.gethostname()}): last seen outside any CUDA call"
         self.assertEqual(trace.info["findings"][0], f"{odd}, in load batch, after launching good")
         assert_leads(self, trace.folder, re.escape(odd))
@@ -194,10 +194,12 @@ class Ranks(RankCase):
 class SilentRanks(RankCase):
     def test_a_rank_that_falls_silent_comes_first(self):
         running, pids = self.start_ranks(60000, 60000, 60000)
-        self.wait_for_finding(running, "rank 0 .*, rank 1 .*, rank 2 .*inside cuCtxSynchronize")
+        wait_for_finding(running, "rank 0 .*, rank 1 .*, rank 2 .*inside cuCtxSynchronize")
         os.kill(pids[2], signal.SIGSTOP)
-        self.wait_for_finding(running, "silent")
-        self.assertRegex(self.end(running, pids).info["findings"][0], "^rank 2 [^,]*: fell silent")
+        wait_for_finding(running, "silent")
+        self.assertRegex(
+            kill_and_finish(running, pids).info["findings"][0], "^rank 2 [^,]*: fell silent"
+        )
 
 
 @everywhere
