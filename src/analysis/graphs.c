@@ -1,6 +1,7 @@
 #include "analysis/graphs.h"
 
 #include "analysis/stats.h"
+#include "base/demangle.h"
 
 enum {
     FEWEST_REBUILDS = 10,
@@ -120,4 +121,32 @@ void evt_graphs_finish(struct evt_graphs *graphs)
 {
     change_trace(graphs, NULL);
     g_ptr_array_sort(graphs->uses, compare_times);
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct evt_graph_part *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->graph != b->graph)
+        return a->graph < b->graph ? -1 : 1;
+    return (a->count < b->count) - (a->count > b->count);
+}
+
+GPtrArray *evt_graph_parts(const struct evt_trace *trace)
+{
+    GPtrArray *parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
+
+    g_ptr_array_sort(parts, compare_parts);
+    return parts;
+}
+
+char *evt_graph_part_name(const struct evt_trace *trace, const struct evt_graph_part *part,
+                          bool mangled)
+{
+    const struct evt_kernel_info *kernel = evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
+    g_autofree char *name = !kernel   ? g_strdup("(unnamed kernel)")
+                            : mangled ? g_strdup(kernel->name)
+                                      : evt_demangle(kernel->name);
+
+    return g_utf8_make_valid(name, -1);
 }

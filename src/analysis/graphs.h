@@ -54,4 +54,12 @@ static inline double evt_graph_hidden_ns(const struct evt_graph_use *use)
     return use->timed ? use->whole_ns / (double)use->timed * (double)use->whole : 0;
 }
 
+/* The trace's struct evt_graph_part by graph, the commonest kernel first. Free the array with
+ * g_ptr_array_unref(). */
+GPtrArray *evt_graph_parts(const struct evt_trace *trace);
+
+/* Of its kernel, as valid UTF-8. Free it with g_free(). */
+char *evt_graph_part_name(const struct evt_trace *trace, const struct evt_graph_part *part,
+                          bool mangled);
+
 #endif

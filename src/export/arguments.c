@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/graphs.h"
 #include "analysis/names.h"
 #include "analysis/occupancy.h"
-#include "base/demangle.h"
 #include "export/text.h"
 
 enum {
@@ -114,15 +114,6 @@ static void add_kernel(GArray *list, const struct evt_item *item, const struct e
     add_real(list, "est. achieved occupancy %", round(100 * occupancy.achieved));
 }
 
-static int compare_parts(const void *left, const void *right)
-{
-    const struct evt_graph_part *a = *(void *const *)left, *b = *(void *const *)right;
-
-    if (a->graph != b->graph)
-        return a->graph < b->graph ? -1 : 1;
-    return (a->count < b->count) - (a->count > b->count);
-}
-
 /* Every launch repeats this text, so it is kept short. */
 static char *list_kernels(const struct evt_trace *trace, void *const *parts, guint count)
 {
@@ -130,11 +121,8 @@ static char *list_kernels(const struct evt_trace *trace, void *const *parts, gui
 
     for (guint i = 0; i < MIN(count, MOST_LISTED_KERNELS); i++) {
         const struct evt_graph_part *part = parts[i];
-        const struct evt_kernel_info *kernel =
-            evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
-        g_autofree char *demangled = evt_demangle(kernel ? kernel->name : "(unnamed kernel)");
-        g_autofree char *valid = g_utf8_make_valid(demangled, -1);
-        g_autofree char *name = evt_shorten_name(valid, LISTED_NAME_WIDTH);
+        g_autofree char *full = evt_graph_part_name(trace, part, false);
+        g_autofree char *name = evt_shorten_name(full, LISTED_NAME_WIDTH);
 
         g_string_append_printf(text, "%s%" PRId64 " x %s", i ? "; " : "", part->count, name);
     }
@@ -146,9 +134,8 @@ static char *list_kernels(const struct evt_trace *trace, void *const *parts, gui
 static GHashTable *list_contents(const struct evt_trace *trace)
 {
     GHashTable *contents = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GPtrArray) parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
+    g_autoptr(GPtrArray) parts = evt_graph_parts(trace);
 
-    g_ptr_array_sort(parts, compare_parts);
     for (guint first = 0, end = 0; first < parts->len; first = end) {
         int64_t graph = ((struct evt_graph_part *)parts->pdata[first])->graph;
 

@@ -1,7 +1,6 @@
 /* CUDA graphs: what they hold, what they hide, and how often they are built. */
 #include <inttypes.h>
 
-#include "base/demangle.h"
 #include "export/text.h"
 #include "report/wording.h"
 
@@ -58,34 +57,6 @@ static const struct evt_table_kind kinds[TABLE_COUNT] = {
 
 static const char *const actions[EVT_BUILD_COUNT] = {"capture", "instantiate", "update"};
 
-static int compare_parts(const void *left, const void *right)
-{
-    const struct evt_graph_part *a = *(void *const *)left, *b = *(void *const *)right;
-
-    if (a->graph != b->graph)
-        return a->graph < b->graph ? -1 : 1;
-    return (a->count < b->count) - (a->count > b->count);
-}
-
-/* By graph, the commonest kernel first. */
-static GPtrArray *parts_of(const struct evt_trace *trace)
-{
-    GPtrArray *parts = evt_trace_list(trace, EVT_RECORD_GRAPH_PART);
-
-    g_ptr_array_sort(parts, compare_parts);
-    return parts;
-}
-
-static char *name_of(const struct evt_trace *trace, const struct evt_graph_part *part, bool mangled)
-{
-    const struct evt_kernel_info *kernel = evt_trace_find(trace, EVT_RECORD_KERNEL, part->kernel);
-    g_autofree char *name = !kernel   ? g_strdup("(unnamed kernel)")
-                            : mangled ? g_strdup(kernel->name)
-                                      : evt_demangle(kernel->name);
-
-    return g_utf8_make_valid(name, -1);
-}
-
 static void append_count(GString *text, size_t start, double count, const char *one,
                          const char *many)
 {
@@ -97,7 +68,7 @@ static void append_count(GString *text, size_t start, double count, const char *
 void evt_append_graph_contents(GString *text, const struct evt_graph_use *use, bool mangled,
                                guint most)
 {
-    g_autoptr(GPtrArray) parts = parts_of(use->trace);
+    g_autoptr(GPtrArray) parts = evt_graph_parts(use->trace);
     size_t start = text->len;
     double named = 0;
 
@@ -107,7 +78,7 @@ void evt_append_graph_contents(GString *text, const struct evt_graph_use *use, b
         if (part->graph != use->id)
             continue;
 
-        g_autofree char *name = name_of(use->trace, part, mangled);
+        g_autofree char *name = evt_graph_part_name(use->trace, part, mangled);
         g_autofree char *brief = evt_shorten_name(name, NAME_WIDTH);
 
         g_string_append_printf(text, "%s%" PRId64 " x %s", text->len > start ? ", " : "",
@@ -226,7 +197,7 @@ static void add_graph(struct evt_table *table, const struct evt_graph_use *use)
 static void add_contents(struct evt_table *table, const struct evt_summary *summary,
                          const struct evt_trace *trace)
 {
-    g_autoptr(GPtrArray) parts = parts_of(trace);
+    g_autoptr(GPtrArray) parts = evt_graph_parts(trace);
     g_autoptr(GHashTable) launched = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < summary->graphs->uses->len; i++) {
@@ -241,7 +212,7 @@ static void add_contents(struct evt_table *table, const struct evt_summary *summ
         if (!g_hash_table_contains(launched, GSIZE_TO_POINTER(part->graph)))
             continue;
 
-        g_autofree char *name = name_of(trace, part, summary->mangled);
+        g_autofree char *name = evt_graph_part_name(trace, part, summary->mangled);
 
         EVT_ADD_ROW(table, PROCESS_CELLS(trace), NUMBER(part->graph), NUMBER(part->count),
                     TEXT(name));
