@@ -71,6 +71,22 @@ void evt_view_lacks(struct evt_report *report, const struct evt_summary *summary
         "total_error_ns", "+/-", EVT_TIME, EVT_IF_NONZERO, heading \
     }
 
+/* Durations in short, with their share of `sum_ns`. */
+#define STATS_COLUMNS                                                          \
+    {"share", "share", EVT_SHARE, EVT_ALWAYS, NULL},                           \
+        {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},                       \
+        {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL}, ERROR_COLUMN(NULL), \
+        {"mean_ns", "mean", EVT_MEAN_TIME, EVT_ALWAYS, NULL},                  \
+        {"median_ns", "median", EVT_MEAN_TIME, EVT_IF_ROOM, NULL},             \
+        {"min_ns", "min", EVT_TIME, EVT_IF_ROOM, NULL},                        \
+    {                                                                          \
+        "max_ns", "max", EVT_TIME, EVT_IF_ROOM, NULL                           \
+    }
+#define STATS_CELLS(stats, sum_ns)                                                                \
+    NUMBER_IF((stats)->timed, (stats)->total / (sum_ns)), NUMBER((stats)->count),                 \
+        TIMED(stats, total), TIMED(stats, total_error), TIMED(stats, mean), TIMED(stats, median), \
+        TIMED(stats, min), TIMED(stats, max)
+
 /* A member of struct evt_stats, which is unknown if nothing was timed. */
 #define TIMED(stats, member) NUMBER_IF((stats)->timed, (stats)->member)
 

@@ -8,14 +8,7 @@ enum {
 static const struct evt_column columns[] = {
     {"kind", "collective", EVT_TEXT, EVT_ALWAYS, NULL},
     {"guess", "guess", EVT_TRUTH, EVT_ALWAYS, NULL},
-    {"share", "share", EVT_SHARE, EVT_ALWAYS, NULL},
-    {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},
-    {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL},
-    ERROR_COLUMN(NULL),
-    {"mean_ns", "mean", EVT_MEAN_TIME, EVT_ALWAYS, NULL},
-    {"median_ns", "median", EVT_MEAN_TIME, EVT_IF_ROOM, NULL},
-    {"min_ns", "min", EVT_TIME, EVT_IF_ROOM, NULL},
-    {"max_ns", "max", EVT_TIME, EVT_IF_ROOM, NULL},
+    STATS_COLUMNS,
     {0},
 };
 
@@ -112,10 +105,7 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
             evt_stats_finish(stats);
             guessed |= guess;
             EVT_ADD_ROW(comm->table, TEXT(collectives[i]), NUMBER(guess),
-                        NUMBER_IF(stats->timed, stats->total / summary->total_ns),
-                        NUMBER(stats->count), TIMED(stats, total), TIMED(stats, total_error),
-                        TIMED(stats, mean), TIMED(stats, median), TIMED(stats, min),
-                        TIMED(stats, max));
+                        STATS_CELLS(stats, summary->total_ns));
         }
     }
 

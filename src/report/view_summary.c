@@ -8,19 +8,12 @@ enum {
     GRAPH_KERNELS_SHOWN = 3,
 };
 
-#define COLUMNS(name_title)                                                        \
-    (const struct evt_column[])                                                    \
-    {                                                                              \
-        {"share", "share", EVT_SHARE, EVT_ALWAYS, NULL},                           \
-            {"count", "count", EVT_COUNT, EVT_ALWAYS, NULL},                       \
-            {"total_ns", "total", EVT_TIME, EVT_ALWAYS, NULL}, ERROR_COLUMN(NULL), \
-            {"mean_ns", "mean", EVT_MEAN_TIME, EVT_ALWAYS, NULL},                  \
-            {"median_ns", "median", EVT_MEAN_TIME, EVT_IF_ROOM, NULL},             \
-            {"min_ns", "min", EVT_TIME, EVT_IF_ROOM, NULL},                        \
-            {"max_ns", "max", EVT_TIME, EVT_IF_ROOM, NULL},                        \
-            {"bytes", "bytes", EVT_BYTES, EVT_ALWAYS, NULL},                       \
-            {"gb_per_s", "GB/s", EVT_RATIO, EVT_ALWAYS, NULL},                     \
-            {"name", name_title, EVT_NAME, EVT_ALWAYS, NULL}, {0},                 \
+#define COLUMNS(name_title)                                             \
+    (const struct evt_column[])                                         \
+    {                                                                   \
+        STATS_COLUMNS, {"bytes", "bytes", EVT_BYTES, EVT_ALWAYS, NULL}, \
+            {"gb_per_s", "GB/s", EVT_RATIO, EVT_ALWAYS, NULL},          \
+            {"name", name_title, EVT_NAME, EVT_ALWAYS, NULL}, {0},      \
     }
 
 enum {
@@ -85,9 +78,8 @@ static void add_group(struct evt_report *report, const struct evt_group *group, 
                 TIMED(stats, mean), TIMED(stats, median), TIMED(stats, min), TIMED(stats, max),
                 bytes, rate, TIMED(stats, total_error), NUMBER(stats->timed),
                 NUMBER(group->upper_bounds));
-    EVT_ADD_ROW(report->tables->pdata[section], share, NUMBER(stats->count), TIMED(stats, total),
-                TIMED(stats, total_error), TIMED(stats, mean), TIMED(stats, median),
-                TIMED(stats, min), TIMED(stats, max), bytes, rate, TEXT(group->name));
+    EVT_ADD_ROW(report->tables->pdata[section], STATS_CELLS(stats, total_ns), bytes, rate,
+                TEXT(group->name));
 }
 
 static void say_totals(struct evt_report *report, const struct evt_summary *summary)
