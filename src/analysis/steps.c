@@ -283,16 +283,3 @@ void evt_steps_finish(struct evt_steps *steps)
     change_trace(steps, NULL);
     g_free(steps);
 }
-
-static void visit_for_steps(const struct evt_visit *visit, void *steps)
-{
-    evt_steps_add(steps, visit);
-}
-
-void evt_steps_each(const struct evt_query *query, evt_step_visitor *visitor, void *data)
-{
-    struct evt_steps *steps = evt_steps_new(query, visitor, data);
-
-    evt_scan(query, visit_for_steps, steps);
-    evt_steps_finish(steps);
-}

@@ -32,14 +32,11 @@ static inline double evt_step_duration(const struct evt_step *step)
 
 typedef void evt_step_visitor(const struct evt_step *step, void *data);
 
-/* Calls `visitor` for each step that has GPU work, process by process, in order on each device.
- * The filters choose whole steps, by their first operation; only a range narrows them.
- * Steps are inferred if evt_query_infer_steps() has been called. */
-void evt_steps_each(const struct evt_query *query, evt_step_visitor *visitor, void *data);
-
-/* The same, as a part of the caller's own scan. */
 struct evt_steps;
 
+/* Given the visits of a scan, calls `visitor` for each step that has GPU work, process by process,
+ * in order on each device. The filters choose whole steps, by their first operation; only a range
+ * narrows them. Steps are inferred if evt_query_infer_steps() has been called. */
 struct evt_steps *evt_steps_new(const struct evt_query *query, evt_step_visitor *visitor,
                                 void *data);
 void evt_steps_add(struct evt_steps *steps, const struct evt_visit *visit);
