@@ -92,7 +92,7 @@ struct evt_cover evt_spans_cover(const struct evt_spans *spans, uint64_t row, in
                                  int64_t to_ns)
 {
     const GArray *list = g_hash_table_lookup(spans->rows, GSIZE_TO_POINTER(row));
-    struct evt_cover cover = {0, INT64_MIN, NULL, 0};
+    struct evt_cover cover = {0};
     int64_t reached_ns = from_ns;
 
     for (guint i = list ? first_ending_after(list, from_ns) : 0; list && i < list->len; i++) {
@@ -106,7 +106,7 @@ struct evt_cover evt_spans_cover(const struct evt_spans *spans, uint64_t row, in
         }
         if (span->end_ns > to_ns)
             break;
-        cover.last_end_ns = reached_ns = MAX(reached_ns, span->end_ns);
+        reached_ns = MAX(reached_ns, span->end_ns);
     }
     return cover;
 }

@@ -13,7 +13,6 @@ struct evt_span {
 
 struct evt_cover {
     int64_t ns;
-    int64_t last_end_ns; /* of the spans that ended in the interval, or INT64_MIN */
     const char *longest; /* the name of the span that covers most, or NULL */
     int64_t longest_ns;
 };
