@@ -1,6 +1,7 @@
 #include "core/plan.h"
 
 #include "base/box.h"
+#include "base/hot.h"
 
 static void clear_node(void *node)
 {
@@ -98,7 +99,7 @@ void evt_plan_unref(struct evt_plan *plan)
         evt_box_release(plan, clear_plan);
 }
 
-void evt_replay_clear(struct evt_replay *replay)
+EVT_COLD void evt_replay_clear(struct evt_replay *replay)
 {
     evt_plan_unref(replay->plan);
     evt_stamps_unref(replay->written);

@@ -1,5 +1,6 @@
 #include "core/queue.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Bounds the memory of the whole process. The driver blocks launches long before a stream has this
@@ -36,7 +37,7 @@ struct evt_slot *evt_slot_list_shift(struct evt_slot_list *list)
     return slot;
 }
 
-static struct evt_slot_list take_all(struct evt_queue *queue, struct evt_slot_list *list)
+EVT_COLD static struct evt_slot_list take_all(struct evt_queue *queue, struct evt_slot_list *list)
 {
     pthread_mutex_lock(&queue->lock);
     struct evt_slot_list all = *list;
@@ -50,13 +51,15 @@ void evt_queue_init(struct evt_queue *queue)
     *queue = (struct evt_queue){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static struct evt_slot *new_slot(void)
+EVT_COLD static struct evt_slot *new_slot(void)
 {
     struct evt_slot *slot = NULL;
 
     if (atomic_fetch_add(&slot_count, 1) < MOST_SLOTS)
-        slot = calloc(1, sizeof *slot);
-    if (!slot)
+        slot = aligned_alloc(_Alignof(struct evt_slot), sizeof *slot);
+    if (slot)
+        *slot = (struct evt_slot){0};
+    else
         atomic_fetch_sub(&slot_count, 1);
     return slot;
 }
@@ -79,25 +82,38 @@ void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot)
     evt_slot_list_append(&spares->lists[slot->stop != NULL], slot);
 }
 
+EVT_COLD static struct evt_slot *take_one(struct evt_queue *queue, struct evt_slot_list *list)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct evt_slot *slot = evt_slot_list_shift(list);
+    pthread_mutex_unlock(&queue->lock);
+    return slot;
+}
+
+/* The collector's core had it last; fetch it while the driver is busy with this call. */
+static void prefetch(const struct evt_slot *slot)
+{
+#pragma GCC unroll 8
+    for (size_t line = 0; line < sizeof *slot; line += EVT_CACHE_LINE)
+        evt_prefetch_to_write((const char *)slot + line);
+}
+
 struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
                                 bool with_events)
 {
     struct evt_slot_list *shared = &queue->spares.lists[with_events];
     struct evt_slot *slot;
 
-    if (reserve) {
+    if (EVT_LIKELY(reserve)) {
         struct evt_slot_list *own = &reserve->lists[with_events];
 
         if (!own->first)
             *own = take_all(queue, shared);
         slot = evt_slot_list_shift(own);
-        /* The collector's core had it last; fetch it while the driver is busy with this call. */
-        for (size_t line = 0; own->first && line < sizeof *slot; line += 64)
-            __builtin_prefetch((char *)own->first + line, 1);
+        if (own->first)
+            prefetch(own->first);
     } else {
-        pthread_mutex_lock(&queue->lock);
-        slot = evt_slot_list_shift(shared);
-        pthread_mutex_unlock(&queue->lock);
+        slot = take_one(queue, shared);
     }
     return slot ? slot : new_slot();
 }
@@ -105,15 +121,14 @@ struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *rese
 void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot)
 {
     slot->start_read = slot->announced = false;
-    pthread_mutex_lock(&queue->lock);
-    evt_slot_list_append(&queue->submitted, slot);
-    atomic_store_explicit(&queue->submitted_count,
-                          atomic_load_explicit(&queue->submitted_count, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
-    pthread_mutex_unlock(&queue->lock);
+    queue->submitted_count++; /* first, so that it is never behind the count of finished ones */
+    slot->next = atomic_load_explicit(&queue->submitted, memory_order_relaxed);
+    for (struct evt_slot *newest = slot->next;
+         !atomic_compare_exchange_weak(&queue->submitted, &newest, slot);)
+        slot->next = newest;
 }
 
-void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
+EVT_COLD void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
 {
     evt_slot_clear(slot);
     pthread_mutex_lock(&queue->lock);
@@ -123,7 +138,17 @@ void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
 
 void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending)
 {
-    join(pending, take_all(queue, &queue->submitted));
+    struct evt_slot *rest = atomic_exchange(&queue->submitted, NULL);
+    struct evt_slot_list in_order = {NULL, rest};
+
+    while (rest) {
+        struct evt_slot *slot = rest;
+
+        rest = slot->next;
+        slot->next = in_order.first;
+        in_order.first = slot;
+    }
+    join(pending, in_order);
 }
 
 void evt_queue_recycle(struct evt_queue *queue, struct evt_spares *finished, uint64_t count)
@@ -160,7 +185,10 @@ void evt_queue_trim(struct evt_queue *queue, bool events_live)
 
 void evt_queue_clear(struct evt_queue *queue)
 {
-    for (struct evt_slot *slot; (slot = evt_slot_list_shift(&queue->submitted));)
+    struct evt_slot_list late = {0};
+
+    evt_queue_collect(queue, &late);
+    for (struct evt_slot *slot; (slot = evt_slot_list_shift(&late));)
         evt_queue_put_back(queue, slot);
     evt_queue_trim(queue, false);
 }

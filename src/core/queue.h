@@ -4,12 +4,13 @@
 
 #include <pthread.h>
 
+#include "base/hot.h"
 #include "core/plan.h"
 #include "driver/cuda.h"
 
 /* An operation with its event pair. Slots are recycled, events and all. */
 struct evt_slot {
-    struct evt_slot *next;
+    _Alignas(EVT_CACHE_LINE) struct evt_slot *next;
     CUevent start; /* each is created when it is first needed */
     CUevent stop;
     struct evt_op op;
@@ -39,11 +40,11 @@ struct evt_spares {
 };
 
 struct evt_queue {
-    pthread_mutex_t lock; /* held for a few instructions, and never across a call */
-    struct evt_slot_list submitted;
-    struct evt_spares spares;
+    struct evt_slot *_Atomic submitted; /* the newest first */
     _Atomic uint64_t submitted_count;
     _Atomic uint64_t finished_count;
+    pthread_mutex_t lock; /* of the spares: held for a few instructions, and never across a call */
+    struct evt_spares spares;
 };
 
 void evt_slot_list_append(struct evt_slot_list *list, struct evt_slot *slot);

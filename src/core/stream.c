@@ -55,13 +55,18 @@ void evt_stream_trim(struct evt_stream *stream, bool events_live)
     evt_queue_trim(&stream->queue, events_live);
 }
 
-void evt_stream_note_work(struct evt_stream *stream)
+EVT_COLD static void give_number(struct evt_stream *stream)
 {
     unsigned none = 0;
 
-    if (!stream->number &&
-        atomic_compare_exchange_strong(&stream->number, &none, ++evt_state.last_stream))
+    if (atomic_compare_exchange_strong(&stream->number, &none, ++evt_state.last_stream))
         stream->context->busy_streams++;
+}
+
+void evt_stream_note_work(struct evt_stream *stream)
+{
+    if (!stream->number)
+        give_number(stream);
 }
 
 static void count_barrier_work(struct evt_stream *stream)
@@ -72,18 +77,23 @@ static void count_barrier_work(struct evt_stream *stream)
         atomic_fetch_add(&stream->context->blocking_work, 1);
 }
 
+EVT_COLD static bool await_turn(struct evt_stream *stream)
+{
+    if (!stream->turn_overdue && evt_lock_within(&stream->turn, TURN_PATIENCE))
+        return true;
+    stream->turn_overdue = true;
+    stream->intruders++;
+    stream->intrusions++;
+    return false;
+}
+
 bool evt_stream_begin_call(struct evt_stream *stream, bool *waited)
 {
     bool has_turn = pthread_mutex_trylock(&stream->turn) == 0;
 
     if (!has_turn) {
         *waited = true;
-        has_turn = !stream->turn_overdue && evt_lock_within(&stream->turn, TURN_PATIENCE);
-    }
-    if (!has_turn) {
-        stream->turn_overdue = true;
-        stream->intruders++;
-        stream->intrusions++;
+        has_turn = await_turn(stream);
     }
     count_barrier_work(stream);
     return has_turn;
@@ -93,7 +103,7 @@ bool evt_stream_begin_call(struct evt_stream *stream, bool *waited)
 void evt_stream_end_call(struct evt_stream *stream, bool had_turn)
 {
     count_barrier_work(stream);
-    if (had_turn) {
+    if (EVT_LIKELY(had_turn)) {
         atomic_store_explicit(&stream->turn_overdue, false, memory_order_relaxed);
         pthread_mutex_unlock(&stream->turn);
     } else {

@@ -20,30 +20,33 @@ struct evt_surroundings {
     unsigned intrusions;
 };
 
+/* What every launch touches comes first. */
 struct evt_stream {
     struct evt_stream_key key;
     struct evt_context *context; /* holds a reference */
-    void *green;                 /* its green context, if any */
     enum evt_stream_kind kind;
-    atomic_bool retired;          /* its handle is dead, though its work may go on */
-    char *last_name;              /* the name that it had by then; under the registry's lock */
-    _Atomic int64_t confirmed_ns; /* what was queued by then is known to have ended */
-    atomic_int references;
-    struct evt_queue queue;
+    atomic_uint number;  /* from 1, in the order in which streams first get work; 0 until then */
+    atomic_bool retired; /* its handle is dead, though its work may go on */
 
-    /* Held from the entry of a call on this stream to its exit. A thread that has waited too long
-     * goes ahead as an intruder. */
-    pthread_mutex_t turn;
+    /* The turn is held from the entry of a call on this stream to its exit. A thread that has
+     * waited too long goes ahead as an intruder. */
     atomic_bool turn_overdue;
     atomic_uint intruders;
     atomic_uint intrusions;
-    atomic_uint number; /* from 1, in the order in which streams first get work; 0 until then */
+    pthread_mutex_t turn;
 
     struct evt_spares reserve; /* under the turn */
 
     /* Under the turn: the last stop event, if it can serve as the next start event. */
     int64_t boundary_ns; /* when it was recorded, or 0 */
     struct evt_surroundings boundary;
+
+    struct evt_queue queue;
+
+    void *green;                  /* its green context, if any */
+    char *last_name;              /* the name that it had when retired; under the registry's lock */
+    _Atomic int64_t confirmed_ns; /* what was queued by then is known to have ended */
+    atomic_int references;
 };
 
 /* NULL for want of memory. `context` is NULL for a lane. */

@@ -158,6 +158,12 @@ static inline uint64_t evt_arg(const struct evt_args *args, enum evt_role role, 
                     : absent;
 }
 
+/* The words from an argument on, which the call has. */
+static inline const uint64_t *evt_args_from(const struct evt_args *args, enum evt_role role)
+{
+    return &args->words[args->call->positions[role] - 1];
+}
+
 /* NULL if the call has no such argument. */
 static inline void *evt_arg_pointer(const struct evt_args *args, enum evt_role role)
 {

@@ -161,7 +161,7 @@ void evt_graphs_enter_launch(struct evt_thread *thread)
         let_go(thread);
 }
 
-void evt_graphs_exit_launch(struct evt_thread *thread, CUresult result)
+EVT_COLD void evt_graphs_exit_launch(struct evt_thread *thread, CUresult result)
 {
     evt_replay_end(thread->graph, thread, result);
     let_go(thread);

@@ -25,7 +25,7 @@ static GHashTable *lock_labels_of(CUgraph graph)
 }
 
 /* What the next captured operation would depend on is the node that this one has become. */
-void evt_graph_labels_note(struct evt_thread *thread)
+EVT_COLD void evt_graph_labels_note(struct evt_thread *thread)
 {
     CUstreamCaptureStatus status;
     CUgraph graph;

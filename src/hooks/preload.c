@@ -1,32 +1,33 @@
 #include "hooks/preload.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 
 #include "base/warn.h"
 #include "recorder/recorder.h"
 
-static void *enter(unsigned id, uint64_t *words)
+EVT_HOT static void *enter(unsigned id, uint64_t *words)
 {
-    int saved_errno = errno;
     struct evt_thread *thread = evt_recorder_claim(&evt_calls[id]);
 
     if (thread) {
+        int saved_errno = *thread->errno_at;
+
         thread->args.words = words;
         evt_recorder_enter(thread);
-        if (thread->substitute)
+        if (EVT_UNLIKELY(thread->substitute))
             words[0] = (uintptr_t)thread->substitute;
+        *thread->errno_at = saved_errno;
     }
-    errno = saved_errno;
     return thread;
 }
 
-static void leave(void *thread, int result)
+EVT_HOT static void leave(void *token, int result)
 {
-    int saved_errno = errno;
+    struct evt_thread *thread = token;
+    int saved_errno = *thread->errno_at;
 
     evt_recorder_exit(thread, (CUresult)result);
-    errno = saved_errno;
+    *thread->errno_at = saved_errno;
 }
 
 static void unknown_entry(const char *name)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hot.h"
 #include "preload/wrappers.h"
 
 enum {
@@ -67,7 +68,7 @@ static void start_core(int init_result)
 }
 
 /* For a process whose cuInit took a route that the wrappers miss. */
-static void start_core_if_initialized(void)
+EVT_COLD static void start_core_if_initialized(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), *context;
     int (*current)(void **) = driver ? evt_real_dlsym(driver, "cuCtxGetCurrent") : NULL;
@@ -82,7 +83,7 @@ static int call(void *target, const uint64_t *w)
                                     w[10]);
 }
 
-static int initialize(void *target, const uint64_t *words)
+EVT_COLD static int initialize(void *target, const uint64_t *words)
 {
     bool nested = starting;
 
@@ -115,7 +116,7 @@ static void note_if_unknown(const char *name, const void *pointer)
     }
 }
 
-static int get_proc_address(void *target, const uint64_t *words)
+EVT_COLD static int get_proc_address(void *target, const uint64_t *words)
 {
     const char *name = (const char *)(uintptr_t)words[0];
     void **pointer = (void **)(uintptr_t)words[1];
@@ -128,7 +129,7 @@ static int get_proc_address(void *target, const uint64_t *words)
     return result;
 }
 
-int evt_dispatch(unsigned id, enum evt_route route, uint64_t words[EVT_MAX_ARGS])
+EVT_HOT int evt_dispatch(unsigned id, enum evt_route route, uint64_t words[EVT_MAX_ARGS])
 {
     void *target = evt_target(id, route);
 

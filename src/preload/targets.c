@@ -1,6 +1,7 @@
 /* Finds the functions behind the wrappers. */
 #include <dlfcn.h>
 
+#include "base/hot.h"
 #include "preload/wrappers.h"
 
 static void *_Atomic in_driver[EVT_WRAPPED_COUNT];
@@ -24,7 +25,7 @@ static void find_driver(void)
 }
 
 /* A driver that came in with RTLD_LOCAL, as Python's modules bring it, is not "next". */
-static void *find_next_export(unsigned id)
+EVT_COLD static void *find_next_export(unsigned id)
 {
     void *next = evt_real_dlsym(RTLD_NEXT, evt_wrapped[id].symbol);
 

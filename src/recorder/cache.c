@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/hot.h"
+
 enum {
     FIRST_CAPACITY = 16,
     LAST_CAPACITY = 8192
@@ -13,7 +15,7 @@ static struct evt_cache_entry *place(const struct evt_cache *cache, const void *
     for (size_t i = evt_mix((uintptr_t)first << 1, (uintptr_t)second);; i++) {
         struct evt_cache_entry *entry = &cache->entries[i & (cache->capacity - 1)];
 
-        if (!entry->value || (entry->first == first && entry->second == second))
+        if (EVT_LIKELY(entry->first == first && entry->second == second) || !entry->value)
             return entry;
     }
 }
@@ -63,7 +65,7 @@ void evt_cache_bound(struct evt_cache *cache, void (*drop)(void *))
         evt_cache_clear(cache, drop);
 }
 
-void evt_cache_clear(struct evt_cache *cache, void (*drop)(void *))
+EVT_COLD void evt_cache_clear(struct evt_cache *cache, void (*drop)(void *))
 {
     for (size_t i = 0; drop && i < cache->capacity; i++)
         if (cache->entries[i].value)

@@ -75,7 +75,7 @@ static CUresult await(CUstream handle)
     return wait.result;
 }
 
-void evt_completion_await(struct evt_stream *stream)
+EVT_COLD void evt_completion_await(struct evt_stream *stream)
 {
     int64_t now = evt_now();
     CUresult result = await(stream->key.handle);

@@ -160,13 +160,24 @@ static struct evt_kernel *identify(const struct evt_thread *thread, struct evt_c
 }
 
 /* g_str_hash() gives "op_1b" and "op_2A" the same number. */
-static uint64_t hash_name(const char *name)
+EVT_COLD static uint64_t hash_name(const char *name)
 {
     uint64_t hash = 0;
 
     for (; *name; name++)
         hash = evt_mix(hash, (unsigned char)*name);
     return hash;
+}
+
+EVT_COLD static struct evt_kernel *meet(struct evt_thread *thread, struct evt_context *context,
+                                        void *handle, const void *key)
+{
+    struct evt_kernel *kernel = identify(thread, context, handle);
+
+    thread->took_detour = true;
+    evt_cache_bound(&thread->kernels, NULL);
+    evt_cache_put(&thread->kernels, (struct evt_cache_entry){key, context, kernel}, NULL);
+    return kernel;
 }
 
 struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_context *context,
@@ -186,13 +197,7 @@ struct evt_kernel *evt_kernels_find(struct evt_thread *thread, struct evt_contex
         by_name ? (void *)evt_mix((uintptr_t)handle, hash_name(thread->kernel_name)) : handle;
     struct evt_kernel *kernel = evt_cache_get(&thread->kernels, key, context);
 
-    if (!kernel) {
-        thread->took_detour = true;
-        kernel = identify(thread, context, handle);
-        evt_cache_bound(&thread->kernels, NULL);
-        evt_cache_put(&thread->kernels, (struct evt_cache_entry){key, context, kernel}, NULL);
-    }
-    return kernel;
+    return kernel ? kernel : meet(thread, context, handle, key);
 }
 
 static struct note *note_for(void *handle)

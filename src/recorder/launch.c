@@ -16,21 +16,31 @@
 
 unsigned evt_launch_count(const struct evt_args *args)
 {
-    if (evt_has_arg(args, EVT_ARG_LAUNCHES))
+    if (EVT_UNLIKELY(evt_has_arg(args, EVT_ARG_LAUNCHES)))
         return evt_arg_pointer(args, EVT_ARG_LAUNCHES)
                    ? (unsigned)evt_arg(args, EVT_ARG_LAUNCH_COUNT, 0)
                    : 0;
     return evt_arg(args, EVT_ARG_CONFIG, 1) != 0;
 }
 
+/* NULL unless it is a launch on several devices. */
+static const CUDA_LAUNCH_PARAMS *launch_among_several(const struct evt_args *args, unsigned index)
+{
+    const CUDA_LAUNCH_PARAMS *launches = NULL;
+
+    if (EVT_UNLIKELY(evt_has_arg(args, EVT_ARG_LAUNCHES)))
+        launches = evt_arg_pointer(args, EVT_ARG_LAUNCHES);
+    return launches ? &launches[index] : NULL;
+}
+
 CUstream evt_launch_stream(const struct evt_args *args, unsigned index)
 {
     const CUlaunchConfig *config = evt_arg_pointer(args, EVT_ARG_CONFIG);
-    const CUDA_LAUNCH_PARAMS *launches = evt_arg_pointer(args, EVT_ARG_LAUNCHES);
+    const CUDA_LAUNCH_PARAMS *launch = launch_among_several(args, index);
 
     if (config)
         return config->hStream;
-    return launches ? launches[index].hStream : evt_arg_pointer(args, EVT_ARG_STREAM);
+    return launch ? launch->hStream : evt_arg_pointer(args, EVT_ARG_STREAM);
 }
 
 static bool is_dependent(const CUlaunchConfig *config)
@@ -41,15 +51,23 @@ static bool is_dependent(const CUlaunchConfig *config)
     return false;
 }
 
+EVT_COLD static void describe_old_launch(const struct evt_args *args, void *function,
+                                         struct evt_op *op)
+{
+    for (int i = 0; i < 3; i++)
+        op->grid[i] = (uint32_t)evt_arg(args, EVT_ARG_GRID_X + i, 1);
+    evt_kernels_apply_shape(function, op);
+}
+
 void *evt_launch_describe(const struct evt_args *args, unsigned index, struct evt_op *op)
 {
     const CUlaunchConfig *config = evt_arg_pointer(args, EVT_ARG_CONFIG);
-    const CUDA_LAUNCH_PARAMS *launches = evt_arg_pointer(args, EVT_ARG_LAUNCHES);
+    const CUDA_LAUNCH_PARAMS *launch = launch_among_several(args, index);
     void *function = evt_arg_pointer(args, EVT_ARG_FUNCTION);
 
-    if (launches) {
-        COPY_SHAPE(op, &launches[index]);
-        return launches[index].function;
+    if (launch) {
+        COPY_SHAPE(op, launch);
+        return launch->function;
     }
     if (config) {
         COPY_SHAPE(op, config);
@@ -57,12 +75,18 @@ void *evt_launch_describe(const struct evt_args *args, unsigned index, struct ev
             op->flags |= EVT_FLAG_DEPENDENT;
         return function;
     }
-    for (int i = 0; i < 3; i++) {
-        op->grid[i] = (uint32_t)evt_arg(args, EVT_ARG_GRID_X + i, 1);
-        op->block[i] = (uint32_t)evt_arg(args, EVT_ARG_BLOCK_X + i, 0);
+    if (evt_has_arg(args, EVT_ARG_BLOCK_X)) {
+        /* Every launch with a block takes these seven in a row. */
+        const uint64_t *shape = evt_args_from(args, EVT_ARG_GRID_X);
+
+#pragma GCC unroll 3
+        for (int i = 0; i < 3; i++) {
+            op->grid[i] = (uint32_t)shape[i];
+            op->block[i] = (uint32_t)shape[3 + i];
+        }
+        op->dynamic_shared = (uint32_t)shape[6];
+    } else {
+        describe_old_launch(args, function, op);
     }
-    op->dynamic_shared = (uint32_t)evt_arg(args, EVT_ARG_SHARED, 0);
-    if (!evt_has_arg(args, EVT_ARG_BLOCK_X))
-        evt_kernels_apply_shape(function, op);
     return function;
 }

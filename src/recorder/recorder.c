@@ -14,36 +14,36 @@
 #include "recorder/window.h"
 #include "recorder/work.h"
 
-static bool is_wanted(const struct evt_self *self, enum evt_mode mode, unsigned action)
+static bool is_wanted(enum evt_role_of_thread role, enum evt_mode mode, unsigned action)
 {
-    if (self->role != EVT_THREAD_PROGRAM)
-        return self->role == EVT_THREAD_CALIBRATING && evt_action_is_work(action);
+    if (EVT_UNLIKELY(role != EVT_THREAD_PROGRAM))
+        return role == EVT_THREAD_CALIBRATING && evt_action_is_work(action);
     /* While paused, work matters only to graphs. */
     return mode != EVT_MODE_PAUSED || !evt_action_is_work(action) || action == EVT_DO_GRAPH ||
            evt_state.captures > 0;
 }
 
-struct evt_thread *evt_recorder_claim(const struct evt_call *call)
+EVT_HOT struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 {
     enum evt_mode mode = evt_mode();
 
     if (mode == EVT_MODE_OFF || !(evt_wanted[mode] >> call->action & 1))
         return NULL;
 
-    const struct evt_self *self = &evt_self;
+    struct evt_self self = evt_self;
 
-    if (!is_wanted(self, mode, call->action))
+    if (!is_wanted(self.role, mode, call->action))
         return NULL;
 
-    struct evt_thread *thread = self->thread ? self->thread : evt_thread_get();
+    struct evt_thread *thread = self.thread ? self.thread : evt_thread_get();
 
-    if (!thread || thread->call)
+    if (EVT_UNLIKELY(!thread || thread->call))
         return NULL;
     thread->enter_ns = evt_now();
     atomic_store_explicit(&thread->presence.call_ns, thread->enter_ns, memory_order_relaxed);
     /* Either a session that ends now sees this call, or the call sees that it has ended. */
     thread->presence.call = call;
-    if (evt_state.mode == EVT_MODE_OFF) {
+    if (EVT_UNLIKELY(evt_state.mode == EVT_MODE_OFF)) {
         thread->presence.call = NULL;
         return NULL;
     }
@@ -51,7 +51,7 @@ struct evt_thread *evt_recorder_claim(const struct evt_call *call)
     thread->kernel_name = NULL;
     thread->substitute = NULL;
     thread->took_detour = false;
-    thread->mode = self->role == EVT_THREAD_PROGRAM ? mode : EVT_MODE_OFF;
+    thread->mode = self.role == EVT_THREAD_PROGRAM ? mode : EVT_MODE_OFF;
     return thread;
 }
 
@@ -65,7 +65,7 @@ static bool visits_stream(const struct evt_thread *thread)
     unsigned action = thread->call->action;
 
     return thread->mode == EVT_MODE_RECORDING &&
-           (evt_action_is_work(action) || action == EVT_DO_ORDER ||
+           (EVT_LIKELY(evt_action_is_work(action)) || action == EVT_DO_ORDER ||
             action == EVT_DO_BEGIN_CAPTURE ||
             (evt_action_is_about_memory(action) && evt_has_arg(&thread->args, EVT_ARG_STREAM)));
 }
@@ -87,7 +87,7 @@ static void begin_capture(struct evt_thread *thread)
     evt_state_await_probe();
 }
 
-static void watch_entry(struct evt_thread *thread, unsigned action)
+EVT_COLD static void watch_entry(struct evt_thread *thread, unsigned action)
 {
     if (orders_all(action)) {
         evt_state.order_epoch++;
@@ -104,11 +104,11 @@ static void watch_entry(struct evt_thread *thread, unsigned action)
     }
 }
 
-void evt_recorder_enter(struct evt_thread *thread)
+EVT_HOT void evt_recorder_enter(struct evt_thread *thread)
 {
     if (thread->call->action >= EVT_DO_GRAPH && is_watching(thread))
         watch_entry(thread, thread->call->action);
-    if (visits_stream(thread))
+    if (EVT_LIKELY(visits_stream(thread)))
         evt_work_enter(thread);
 }
 
@@ -169,7 +169,7 @@ static void add_call_span(struct evt_thread *thread, CUresult result, int64_t re
 }
 
 /* For any call but work that succeeded. */
-static void watch_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
+EVT_COLD static void watch_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
 {
     unsigned action = thread->call->action;
 
@@ -189,18 +189,18 @@ static void watch_exit(struct evt_thread *thread, CUresult result, int64_t retur
         evt_completion_note_fault(NULL, result);
 }
 
-void evt_recorder_exit(struct evt_thread *thread, CUresult result)
+EVT_HOT void evt_recorder_exit(struct evt_thread *thread, CUresult result)
 {
     int64_t return_ns = evt_now();
     bool worked = result == CUDA_SUCCESS && evt_action_is_work(thread->call->action);
 
     if (thread->graph && thread->call->action == EVT_DO_GRAPH)
         evt_graphs_exit_launch(thread, result);
-    if (thread->visit_count)
+    if (EVT_LIKELY(thread->visit_count))
         evt_work_exit(thread, result, return_ns);
-    if (thread->mode == EVT_MODE_OFF)
+    if (EVT_UNLIKELY(thread->mode == EVT_MODE_OFF))
         evt_self.returned_ns = return_ns;
-    else if (thread->mode == EVT_MODE_CLOSED)
+    else if (EVT_UNLIKELY(thread->mode == EVT_MODE_CLOSED))
         evt_state.dropped += worked;
     else if (!worked)
         watch_exit(thread, result, return_ns);

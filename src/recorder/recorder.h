@@ -7,7 +7,7 @@
  *     the driver's call
  *     evt_recorder_exit(thread, result);
  *
- * The hook keeps errno. */
+ * Claiming keeps errno; around the rest, the hook does. */
 #ifndef EVT_RECORDER_RECORDER_H
 #define EVT_RECORDER_RECORDER_H
 

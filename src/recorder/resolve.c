@@ -99,8 +99,8 @@ static struct evt_stream *meet_stream(struct evt_thread *thread, const struct ev
     return evt_registry_add_stream(stream);
 }
 
-static enum evt_resolution look_up(struct evt_thread *thread, const struct evt_stream_key *key,
-                                   struct evt_stream **stream)
+EVT_COLD static enum evt_resolution
+look_up(struct evt_thread *thread, const struct evt_stream_key *key, struct evt_stream **stream)
 {
     thread->took_detour = true;
     *stream = evt_registry_find_stream(key);
@@ -128,11 +128,13 @@ static bool make_key(const struct evt_thread *thread, CUstream handle, struct ev
            (evt_cuda.context_current(&key->current) == CUDA_SUCCESS && key->current);
 }
 
-static struct evt_stream *find_cached(const struct evt_thread *thread,
-                                      const struct evt_stream_key *key)
+static struct evt_stream *find_cached(struct evt_thread *thread, const struct evt_stream_key *key)
 {
-    struct evt_stream *stream = evt_cache_get(&thread->streams, key->handle, key->current);
+    struct evt_stream *stream = thread->last_stream;
 
+    if (EVT_UNLIKELY(!stream || stream->key.handle != key->handle ||
+                     stream->key.current != key->current))
+        stream = thread->last_stream = evt_cache_get(&thread->streams, key->handle, key->current);
     return stream && !stream->retired ? stream : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hot.h"
 #include "recorder/cache.h"
 
 enum {
@@ -10,11 +11,15 @@ enum {
     RARE_LAUNCHES = 4,
     /* Each shape shifts the history by this much, so 64 bits remember the last eight. */
     HISTORY_SHIFT = 8,
+    SETTLED = 2, /* the count of a place that has been seen, and whose shape is no longer rare */
 };
+
+_Static_assert(TABLE_SIZE <= UINT16_MAX + 1, "the width of tally.next");
 
 struct tally {
     uint32_t key;
-    uint32_t count; /* of its first few launches */
+    uint16_t count; /* of its first few launches */
+    uint16_t next;  /* the place that came after this one last time */
     uint32_t left;  /* launches in the current run */
     uint32_t drawn; /* the value of `left` at the one to time */
 };
@@ -24,6 +29,7 @@ struct evt_sampler {
     uint64_t random;
     struct tally others;
     uint64_t history;
+    struct tally *last_place;
     struct tally shapes[TABLE_SIZE];
     struct tally places[TABLE_SIZE];
 };
@@ -35,19 +41,26 @@ struct evt_sampler *evt_sampler_new(uint32_t period, uint64_t seed)
     if (sampler) {
         sampler->period = period;
         sampler->random = seed;
+        sampler->last_place = &sampler->others;
     }
     return sampler;
 }
 
-/* The parts are mixed side by side, not in a chain: this runs on every launch. */
+/* The parts are multiplied side by side, not in a chain: this runs on every launch. */
 static uint64_t hash_shape(const struct evt_op *op)
 {
-    uint64_t hash = evt_mix((uint64_t)op->kernel << 32 | op->dynamic_shared, op->kind) +
-                    3 * evt_mix(op->bytes << 8 | (unsigned)op->source << 4 | op->destination, 0);
+    /* No side of a block is longer than 1024. */
+    uint64_t narrow = (uint64_t)op->kind << 56 | (uint64_t)op->source << 48 |
+                      (uint64_t)op->destination << 40 | (uint64_t)op->block[2] << 24 |
+                      op->block[1] << 12 | op->block[0];
+    uint64_t sum =
+        narrow * UINT64_C(0x2545f4914f6cdd1d) + op->bytes * UINT64_C(0x5851f42d4c957f2d) +
+        op->kernel * UINT64_C(0xd1342543de82ef95) +
+        op->dynamic_shared * UINT64_C(0x27bb2ee687b0b0fd) +
+        op->grid[0] * UINT64_C(0x369dea0f31a53f85) + op->grid[1] * UINT64_C(0xaf251af3b0f025b5) +
+        op->grid[2] * UINT64_C(0xb564ef22ec7aece5);
 
-    for (uint64_t i = 0; i < 3; i++)
-        hash += (2 * i + 5) * evt_mix((uint64_t)op->grid[i] << 32 | op->block[i], 0);
-    return evt_mix(hash, 0);
+    return evt_mix(sum, sum >> 32);
 }
 
 static uint32_t key_of(uint64_t hash)
@@ -61,9 +74,9 @@ static struct tally *find(struct tally *table, uint64_t hash)
     for (uint64_t i = 0; i < LONGEST_PROBE; i++) {
         struct tally *tally = &table[(hash + i) % TABLE_SIZE];
 
-        if (tally->key == 0)
+        if (EVT_UNLIKELY(tally->key == 0))
             tally->key = key_of(hash);
-        if (tally->key == key_of(hash))
+        if (EVT_LIKELY(tally->key == key_of(hash)))
             return tally;
     }
     return NULL;
@@ -72,7 +85,7 @@ static struct tally *find(struct tally *table, uint64_t hash)
 /* Whether this launch is the one drawn from its run. */
 static bool draw(struct evt_sampler *sampler, struct tally *series)
 {
-    if (series->left == 0) {
+    if (EVT_UNLIKELY(series->left == 0)) {
         sampler->random = evt_mix(sampler->random, UINT64_C(0x5851f42d4c957f2d));
         series->left = sampler->period;
         series->drawn = (uint32_t)((sampler->random >> 32) * sampler->period >> 32);
@@ -88,17 +101,41 @@ static bool is_among_first(struct tally *tally, uint32_t count)
     return true;
 }
 
+/* Returns whether the launch is rare. A program with no pattern fills the tables; its strata then
+ * get coarser. */
+EVT_COLD static bool get_to_know(struct evt_sampler *sampler, uint64_t shape_hash,
+                                 struct tally **series)
+{
+    struct tally *shape = find(sampler->shapes, shape_hash), *place = *series;
+    bool new_shape = is_among_first(shape, RARE_LAUNCHES), new_place = is_among_first(place, 1);
+
+    if (!place)
+        *series = shape ? shape : &sampler->others;
+    else if (!new_shape)
+        place->count = SETTLED;
+    return new_shape || new_place;
+}
+
+/* A framework's work between two launches drives the table out of the cache. */
+static void expect_next(struct evt_sampler *sampler, struct tally *place)
+{
+    sampler->last_place->next = (uint16_t)(place - sampler->places);
+    sampler->last_place = place;
+    __builtin_prefetch(&sampler->places[place->next]);
+}
+
 void evt_sampler_choose(struct evt_sampler *sampler, struct evt_op *op)
 {
     uint64_t shape_hash = hash_shape(op);
-    struct tally *shape = find(sampler->shapes, shape_hash);
-    struct tally *place = find(sampler->places, evt_mix(shape_hash, sampler->history));
-    bool new_shape = is_among_first(shape, RARE_LAUNCHES), new_place = is_among_first(place, 1);
-    /* A program with no pattern fills the tables; its strata then get coarser. */
-    struct tally *series = place ? place : shape ? shape : &sampler->others;
+    struct tally *series = find(sampler->places, evt_mix(shape_hash, sampler->history));
+    bool rare = op->flags & EVT_FLAG_FIRST;
 
+    if (series)
+        expect_next(sampler, series);
+    if (!series || series->count != SETTLED)
+        rare |= get_to_know(sampler, shape_hash, &series);
     op->stratum = series->key | 1;
-    if (!new_shape && !new_place && !(op->flags & EVT_FLAG_FIRST))
+    if (EVT_LIKELY(!rare))
         op->flags |= draw(sampler, series) ? EVT_FLAG_SAMPLED : EVT_FLAG_SKIPPED;
     sampler->history = sampler->history << HISTORY_SHIFT | shape_hash >> (64 - HISTORY_SHIFT);
 }

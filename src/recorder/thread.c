@@ -1,5 +1,6 @@
 #include "recorder/thread.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -62,27 +63,40 @@ static void create_key(void)
     pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
-struct evt_thread *evt_thread_get(void)
+EVT_COLD static struct evt_thread *create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    struct evt_thread *thread = evt_self.thread = calloc(1, sizeof *thread);
 
-    if (!evt_self.thread && (evt_self.thread = calloc(1, sizeof *evt_self.thread))) {
+    if (thread) {
+        thread->errno_at = &errno;
         pthread_once(&once, create_key);
-        pthread_setspecific(destructor_key, evt_self.thread);
-        evt_presence_add(&evt_self.thread->presence);
+        pthread_setspecific(destructor_key, thread);
+        evt_presence_add(&thread->presence);
     }
-    return evt_self.thread;
+    errno = saved_errno;
+    return thread;
+}
+
+struct evt_thread *evt_thread_get(void)
+{
+    return evt_self.thread ? evt_self.thread : create();
+}
+
+EVT_COLD static void introduce(struct evt_thread *thread)
+{
+    char name[16] = "";
+
+    thread->tid = (uint32_t)syscall(SYS_gettid);
+    prctl(PR_GET_NAME, name);
+    evt_registry_name_thread(thread->tid, name, false);
 }
 
 uint32_t evt_thread_id(struct evt_thread *thread)
 {
-    char name[16] = "";
-
-    if (thread->tid)
-        return thread->tid;
-    thread->tid = (uint32_t)syscall(SYS_gettid);
-    prctl(PR_GET_NAME, name);
-    evt_registry_name_thread(thread->tid, name, false);
+    if (!thread->tid)
+        introduce(thread);
     return thread->tid;
 }
 
@@ -100,7 +114,7 @@ static void submit(struct evt_stream *stream, struct evt_slot *slot, struct evt_
 
 void evt_thread_submit(struct evt_thread *thread, struct evt_stream *stream, struct evt_slot *slot)
 {
-    slot->op.tid = thread->tid ? thread->tid : evt_thread_id(thread);
+    slot->op.tid = evt_thread_id(thread);
     slot->op.step = atomic_load_explicit(&evt_state.step, memory_order_relaxed);
     slot->op.call = number_of(thread->call);
     slot->call_name = thread->call->symbol;
@@ -176,6 +190,7 @@ bool evt_thread_keep_stream(struct evt_thread *thread, struct evt_stream *stream
 {
     struct evt_cache_entry entry = {stream->key.handle, stream->key.current, stream};
 
+    thread->last_stream = NULL;
     if (thread->visit_count == 1) /* else an earlier visit of this call may be using one */
         evt_cache_bound(&thread->streams, drop_stream);
     if (evt_cache_put(&thread->streams, entry, drop_stream))

@@ -23,8 +23,15 @@ enum {
     EVT_MAX_VISITS = 32
 };
 
+/* What every launch touches comes first. */
 struct evt_thread {
     uint32_t tid;
+    unsigned unload_epoch;
+    unsigned sampler_session;
+    int *errno_at;
+    struct evt_sampler *sampler;
+    struct evt_stream *last_stream; /* one of `streams`, or NULL */
+    struct evt_cache kernels;
     struct evt_presence presence;
 
     /* The call in progress. While there is one, other calls of this thread are ignored. */
@@ -32,16 +39,16 @@ struct evt_thread {
     enum evt_mode mode;      /* when it began; off for a launch of the calibration */
     const char *kernel_name; /* if the hook knows it */
     struct evt_args args;
-    uint64_t words[EVT_MAX_ARGS]; /* room for a hook that has to copy the arguments */
     int64_t enter_ns;
-    bool took_detour; /* time has passed since enter_ns */
+    bool took_detour;         /* time has passed since enter_ns */
+    void *substitute;         /* the executable graph to launch in place of the program's */
+    struct evt_graph *graph;  /* that the call is about; holds a reference */
+    struct evt_replay replay; /* until a slot takes it over */
     unsigned visit_count;
     struct evt_visit visits[EVT_MAX_VISITS];
-    void *substitute;           /* the executable graph to launch in place of the program's */
-    struct evt_graph *graph;    /* that the call is about; holds a reference */
-    struct evt_replay replay;   /* until a slot takes it over */
-    uint64_t last_block;        /* the newest allocation when the call began */
-    struct evt_context *doomed; /* the call may destroy it */
+    uint64_t words[EVT_MAX_ARGS]; /* room for a hook that has to copy the arguments */
+    uint64_t last_block;          /* the newest allocation when the call began */
+    struct evt_context *doomed;   /* the call may destroy it */
     bool holds_gate;
     bool holds_primaries;
 
@@ -51,13 +58,9 @@ struct evt_thread {
     uint64_t failed_pushes;
     struct evt_stream *lane;
     struct evt_cache streams;
-    struct evt_cache kernels;
-    unsigned unload_epoch;
-    struct evt_sampler *sampler;
-    unsigned sampler_session;
 };
 
-/* The calling thread's state, which is freed when it ends. NULL for want of memory. */
+/* The calling thread's state, which is freed when it ends. NULL for want of memory. Keeps errno. */
 struct evt_thread *evt_thread_get(void);
 
 /* Completes `slot` with the thread and its annotation, and hands it to the collector. */

@@ -1,5 +1,7 @@
 #include "recorder/transfer.h"
 
+#include "base/hot.h"
+
 static const struct evt_place nowhere = {EVT_MEMORY_UNKNOWN, -1};
 static const struct evt_place in_array = {EVT_MEMORY_ARRAY, -1};
 
@@ -127,7 +129,7 @@ static void add_plain(struct evt_op *op, const struct evt_args *args)
         element * evt_arg(args, EVT_ARG_SIZE, 0) * evt_arg(args, EVT_ARG_HEIGHT, 1));
 }
 
-void evt_transfer_describe(const struct evt_args *args, struct evt_op *op)
+EVT_COLD void evt_transfer_describe(const struct evt_args *args, struct evt_op *op)
 {
     const CUDA_MEMCPY2D *plane = evt_arg_pointer(args, EVT_ARG_COPY_2D);
     const CUDA_MEMCPY3D *volume = evt_arg_pointer(args, EVT_ARG_COPY_3D);

@@ -17,7 +17,7 @@
  * start event shows when it came back. */
 #define OLDEST_BOUNDARY (1 * EVT_MS)
 
-static CUresult create_event(const struct evt_stream *stream, CUevent *event)
+EVT_COLD static CUresult create_event(const struct evt_stream *stream, CUevent *event)
 {
     struct evt_cuda_scope scope;
 
@@ -67,7 +67,7 @@ static bool start_timing(const struct evt_visit *visit)
     if (stream->context->state != EVT_CONTEXT_LIVE ||
         ensure_event(stream, &slot->stop) != CUDA_SUCCESS)
         return false;
-    if (can_reuse_boundary(visit, &slot->op)) {
+    if (EVT_LIKELY(can_reuse_boundary(visit, &slot->op))) {
         slot->op.flags |= EVT_FLAG_SHARED_START;
         return true;
     }
@@ -79,11 +79,11 @@ static bool start_timing(const struct evt_visit *visit)
 static bool describe(struct evt_thread *thread, const struct evt_stream *stream, unsigned index,
                      struct evt_op *op, struct evt_kernel **kernel)
 {
-    if (op->kind == EVT_KIND_KERNEL) {
+    if (EVT_LIKELY(op->kind == EVT_KIND_KERNEL)) {
         void *handle = evt_launch_describe(&thread->args, index, op);
 
         *kernel = evt_kernels_find(thread, stream->context, handle);
-        if (!(*kernel)->launched && !atomic_exchange(&(*kernel)->launched, true))
+        if (EVT_UNLIKELY(!(*kernel)->launched) && !atomic_exchange(&(*kernel)->launched, true))
             op->flags |= EVT_FLAG_FIRST;
         op->kernel = (uint32_t)(*kernel)->info.id;
     } else if (op->kind != EVT_KIND_GRAPH && op->kind != EVT_KIND_HOSTFUNC) {
@@ -98,20 +98,24 @@ static uint32_t circumstances(const struct evt_visit *visit)
     const struct evt_stream *stream = visit->stream;
     uint32_t flags = evt_settings.launches_block ? EVT_FLAG_SYNCHRONOUS : 0;
 
-    if (!visit->has_turn || stream->intruders)
+    if (EVT_UNLIKELY(!visit->has_turn || stream->intruders))
         flags |= EVT_FLAG_INTERLEAVED;
-    if (evt_settings.one_connection && stream->context->busy_streams > 1)
+    if (EVT_UNLIKELY(evt_settings.one_connection) && stream->context->busy_streams > 1)
         flags |= EVT_FLAG_SERIALIZED;
     return flags;
 }
 
+EVT_COLD static void renew_sampler(struct evt_thread *thread)
+{
+    free(thread->sampler);
+    thread->sampler = evt_sampler_new(evt_settings.choices.sample, (uint64_t)thread->enter_ns);
+    thread->sampler_session = evt_state.session;
+}
+
 static void sample(struct evt_thread *thread, struct evt_op *op)
 {
-    if (thread->sampler_session != evt_state.session) {
-        free(thread->sampler);
-        thread->sampler = evt_sampler_new(evt_settings.choices.sample, (uint64_t)op->enter_ns);
-        thread->sampler_session = evt_state.session;
-    }
+    if (thread->sampler_session != evt_state.session)
+        renew_sampler(thread);
     if (thread->sampler)
         evt_sampler_choose(thread->sampler, op);
 }
@@ -122,23 +126,26 @@ static void choose(struct evt_thread *thread, struct evt_visit *visit, struct ev
 {
     bool open = evt_window_is_open();
 
-    if (!(evt_settings.choices.kinds >> op->kind & 1) || (kernel && kernel->excluded)) {
+    if (EVT_UNLIKELY(!(evt_settings.choices.kinds >> op->kind & 1) ||
+                     (kernel && kernel->excluded))) {
         op->flags |= EVT_FLAG_OMITTED | EVT_FLAG_SKIPPED;
         visit->omission = open ? &evt_state.filtered : NULL;
-    } else if (evt_settings.choices.sample > 1 && !thread->substitute) {
+    } else if (evt_settings.choices.sample > 1 && EVT_LIKELY(!thread->substitute)) {
         sample(thread, op);
     }
-    if (!open)
+    if (EVT_UNLIKELY(!open))
         op->flags |= EVT_FLAG_OMITTED;
 }
 
 static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
                             struct evt_stream *stream, unsigned index)
 {
-    static const struct evt_op blank; /* quicker to copy than zeroing is */
     struct evt_kernel *kernel = NULL;
-    struct evt_op op = blank;
+    struct evt_op op;
 
+    /* In halves, or the compiler takes a string instruction that is slow to start. */
+    memset(&op, 0, sizeof op / 2);
+    memset((char *)&op + sizeof op / 2, 0, sizeof op / 2);
     op.kind = thread->call->action;
     op.enter_ns = op.call_ns = thread->enter_ns;
     if (!describe(thread, stream, index, &op, &kernel))
@@ -160,7 +167,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
         visit->before = evt_stream_surroundings(stream);
     slot->op.flags |= circumstances(visit);
     slot->op.correlation = ++evt_state.correlation;
-    if (thread->replay.plan) {
+    if (EVT_UNLIKELY(thread->replay.plan)) {
         slot->replay = thread->replay;
         thread->replay = (struct evt_replay){0};
     }
@@ -170,7 +177,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
             give_up_timing(&slot->op);
         thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
     }
-    if (thread->took_detour) /* else the clock is not worth reading again */
+    if (EVT_UNLIKELY(thread->took_detour)) /* else the clock is not worth reading again */
         slot->op.call_ns = evt_now();
 }
 
@@ -182,20 +189,26 @@ static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsi
         evt_resolve_stream(thread, evt_launch_stream(&thread->args, index), &stream);
 
     *visit = (struct evt_visit){0};
-    if (resolution == EVT_RESOLVED) {
+    if (EVT_LIKELY(resolution == EVT_RESOLVED)) {
         visit->stream = stream;
         visit->has_turn = evt_stream_begin_call(stream, &thread->took_detour);
     }
-    if (!evt_action_is_work(action))
+    if (EVT_UNLIKELY(!evt_action_is_work(action)))
         return;
     /* Asked under the turn, so that no other thread begins a capture before the events. */
     if (visit->stream)
         resolution = evt_resolve_capture(stream->key.handle);
-    if (visit->stream && resolution == EVT_RESOLVED)
+    if (EVT_LIKELY(visit->stream && resolution == EVT_RESOLVED))
         begin_operation(thread, visit, stream, index);
     else
         visit->omission =
             resolution == EVT_RESOLVED_CAPTURING ? &evt_state.captured : &evt_state.dropped;
+}
+
+EVT_COLD static void begin_visits(struct evt_thread *thread)
+{
+    for (unsigned i = 0; i < thread->visit_count; i++)
+        begin_visit(thread, &thread->visits[i], i);
 }
 
 void evt_work_enter(struct evt_thread *thread)
@@ -203,8 +216,17 @@ void evt_work_enter(struct evt_thread *thread)
     unsigned count = evt_launch_count(&thread->args);
 
     thread->visit_count = MIN(count, EVT_MAX_VISITS);
-    for (unsigned i = 0; i < thread->visit_count; i++)
-        begin_visit(thread, &thread->visits[i], i);
+    if (count == 1)
+        begin_visit(thread, thread->visits, 0);
+    else
+        begin_visits(thread);
+}
+
+EVT_COLD static void lose_stop_event(struct evt_op *op, CUresult error)
+{
+    give_up_timing(op);
+    evt_warn(EVT_WARN_EVENTS, "cannot record an event (%s); some operations have no times",
+             evt_cuda_error(error));
 }
 
 /* Returns whether the stop event can start the next operation. */
@@ -218,11 +240,8 @@ static bool stop_timing(const struct evt_visit *visit)
     if (after.intrusions != visit->before.intrusions ||
         after.barrier_work != visit->before.barrier_work)
         op->flags |= EVT_FLAG_INTERLEAVED;
-    if (result != CUDA_SUCCESS) {
-        give_up_timing(op);
-        evt_warn(EVT_WARN_EVENTS, "cannot record an event (%s); some operations have no times",
-                 evt_cuda_error(result));
-    }
+    if (result != CUDA_SUCCESS)
+        lose_stop_event(op, result);
     return result == CUDA_SUCCESS && shares_boundaries(op);
 }
 
@@ -246,22 +265,33 @@ static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool s
     } else if (visit->slot) {
         evt_queue_put_back(&stream->queue, visit->slot);
     }
-    if (visit->has_turn) {
+    if (EVT_LIKELY(visit->has_turn)) {
         stream->boundary_ns = boundary_ns;
         stream->boundary = visit->before;
     }
     evt_stream_end_call(stream, visit->has_turn);
 }
 
+static void leave(struct evt_thread *thread, struct evt_visit *visit, bool succeeded,
+                  int64_t return_ns)
+{
+    if (EVT_LIKELY(visit->stream))
+        end_visit(thread, visit, succeeded, return_ns);
+    if (EVT_UNLIKELY(visit->omission) && succeeded)
+        ++*visit->omission;
+}
+
+EVT_COLD static void leave_all(struct evt_thread *thread, bool succeeded, int64_t return_ns)
+{
+    for (unsigned i = 0; i < thread->visit_count; i++)
+        leave(thread, &thread->visits[i], succeeded, return_ns);
+}
+
 void evt_work_exit(struct evt_thread *thread, CUresult result, int64_t return_ns)
 {
-    for (unsigned i = 0; i < thread->visit_count; i++) {
-        struct evt_visit *visit = &thread->visits[i];
-
-        if (visit->stream)
-            end_visit(thread, visit, result == CUDA_SUCCESS, return_ns);
-        if (visit->omission && result == CUDA_SUCCESS)
-            ++*visit->omission;
-    }
+    if (thread->visit_count == 1 && result == CUDA_SUCCESS)
+        leave(thread, thread->visits, true, return_ns);
+    else
+        leave_all(thread, result == CUDA_SUCCESS, return_ns);
     thread->visit_count = 0;
 }
