@@ -1,6 +1,7 @@
 /* evtrace doctor */
 
 #include "base/options.h"
+#include "base/quick_clock.h"
 #include "command.h"
 #include "examine.h"
 #include "facts.h"
@@ -55,12 +56,9 @@ static void check_settings(struct doctor *doctor)
 
 static void check_host_clock(struct doctor *doctor)
 {
-    g_autofree char *source = NULL;
+    const char *source = evt_clock_source();
 
-    if (!g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                             &source, NULL, NULL))
-        source = g_strdup("unknown");
-    facts_text(&doctor->facts, "host_clock", g_strstrip(source));
+    facts_text(&doctor->facts, "host_clock", source);
     if (g_strv_contains((const char *[]){"hpet", "acpi_pm", "jiffies", "xen", NULL}, source))
         add_problem(doctor,
                     g_strdup_printf("the host's clock source, %s, is slow or coarse", source),

@@ -3,6 +3,8 @@
 #ifndef EVT_BASE_HOT_H
 #define EVT_BASE_HOT_H
 
+#include <stddef.h>
+
 #define EVT_HOT __attribute__((hot, flatten))    /* takes in all that it calls, but for... */
 #define EVT_COLD __attribute__((cold, noinline)) /* ...what most kernel launches do not reach */
 #define EVT_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -12,15 +14,18 @@ enum {
     EVT_CACHE_LINE = 64
 };
 
-/* On x86 the compiler's prefetch leaves the line shared, and the first store still waits for the
- * other core. A processor that lacks this instruction ignores it. */
-static inline void evt_prefetch_to_write(const void *address)
+/* Fetches what another core wrote last. Any address will do. On x86 the compiler's prefetch leaves
+ * a line shared, and the first store still waits; a processor that lacks this one ignores it. */
+static inline void evt_prefetch_to_write(const void *address, size_t size)
 {
+#pragma GCC unroll 8
+    for (size_t line = 0; line < size; line += EVT_CACHE_LINE) {
 #ifdef __x86_64__
-    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+        __asm__ volatile("prefetchw (%0)" : : "r"((const char *)address + line));
 #else
-    __builtin_prefetch(address, 1);
+        __builtin_prefetch((const char *)address + line, 1);
 #endif
+    }
 }
 
 #endif

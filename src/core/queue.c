@@ -90,14 +90,6 @@ EVT_COLD static struct evt_slot *take_one(struct evt_queue *queue, struct evt_sl
     return slot;
 }
 
-/* The collector's core had it last; fetch it while the driver is busy with this call. */
-static void prefetch(const struct evt_slot *slot)
-{
-#pragma GCC unroll 8
-    for (size_t line = 0; line < sizeof *slot; line += EVT_CACHE_LINE)
-        evt_prefetch_to_write((const char *)slot + line);
-}
-
 struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
                                 bool with_events)
 {
@@ -110,8 +102,8 @@ struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *rese
         if (!own->first)
             *own = take_all(queue, shared);
         slot = evt_slot_list_shift(own);
-        if (own->first)
-            prefetch(own->first);
+        if (own->first) /* it arrives while the driver is busy with this call */
+            evt_prefetch_to_write(own->first, sizeof *slot);
     } else {
         slot = take_one(queue, shared);
     }

@@ -39,7 +39,7 @@ EVT_HOT struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 
     if (EVT_UNLIKELY(!thread || thread->call))
         return NULL;
-    thread->enter_ns = evt_now();
+    thread->enter_ns = evt_quick_now(&thread->clock);
     atomic_store_explicit(&thread->presence.call_ns, thread->enter_ns, memory_order_relaxed);
     /* Either a session that ends now sees this call, or the call sees that it has ended. */
     thread->presence.call = call;
@@ -191,7 +191,7 @@ EVT_COLD static void watch_exit(struct evt_thread *thread, CUresult result, int6
 
 EVT_HOT void evt_recorder_exit(struct evt_thread *thread, CUresult result)
 {
-    int64_t return_ns = evt_now();
+    int64_t return_ns = evt_quick_now(&thread->clock);
     bool worked = result == CUDA_SUCCESS && evt_action_is_work(thread->call->action);
 
     if (thread->graph && thread->call->action == EVT_DO_GRAPH)

@@ -71,6 +71,7 @@ EVT_COLD static struct evt_thread *create(void)
 
     if (thread) {
         thread->errno_at = &errno;
+        evt_quick_clock_init(&thread->clock);
         pthread_once(&once, create_key);
         pthread_setspecific(destructor_key, thread);
         evt_presence_add(&thread->presence);

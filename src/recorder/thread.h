@@ -2,6 +2,7 @@
 #ifndef EVT_RECORDER_THREAD_H
 #define EVT_RECORDER_THREAD_H
 
+#include "base/quick_clock.h"
 #include "core/presence.h"
 #include "core/state.h"
 #include "core/stream.h"
@@ -32,6 +33,7 @@ struct evt_thread {
     struct evt_sampler *sampler;
     struct evt_stream *last_stream; /* one of `streams`, or NULL */
     struct evt_cache kernels;
+    struct evt_quick_clock clock; /* for the times of its calls */
     struct evt_presence presence;
 
     /* The call in progress. While there is one, other calls of this thread are ignored. */

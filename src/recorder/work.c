@@ -17,6 +17,11 @@
  * start event shows when it came back. */
 #define OLDEST_BOUNDARY (1 * EVT_MS)
 
+/* A guess at the driver's object behind a CUevent, which the collector's reading has touched. */
+enum {
+    EVENT_BYTES = 256
+};
+
 EVT_COLD static CUresult create_event(const struct evt_stream *stream, CUevent *event)
 {
     struct evt_cuda_scope scope;
@@ -67,6 +72,7 @@ static bool start_timing(const struct evt_visit *visit)
     if (stream->context->state != EVT_CONTEXT_LIVE ||
         ensure_event(stream, &slot->stop) != CUDA_SUCCESS)
         return false;
+    evt_prefetch_to_write(slot->stop, EVENT_BYTES);
     if (EVT_LIKELY(can_reuse_boundary(visit, &slot->op))) {
         slot->op.flags |= EVT_FLAG_SHARED_START;
         return true;
@@ -178,7 +184,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
         thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
     }
     if (EVT_UNLIKELY(thread->took_detour)) /* else the clock is not worth reading again */
-        slot->op.call_ns = evt_now();
+        slot->op.call_ns = evt_quick_now(&thread->clock);
 }
 
 static void begin_visit(struct evt_thread *thread, struct evt_visit *visit, unsigned index)
@@ -230,13 +236,13 @@ EVT_COLD static void lose_stop_event(struct evt_op *op, CUresult error)
 }
 
 /* Returns whether the stop event can start the next operation. */
-static bool stop_timing(const struct evt_visit *visit)
+static bool stop_timing(struct evt_thread *thread, const struct evt_visit *visit)
 {
     struct evt_op *op = &visit->slot->op;
     CUresult result = evt_cuda.event_record(visit->slot->stop, visit->stream->key.handle);
     struct evt_surroundings after = evt_stream_surroundings(visit->stream);
 
-    op->leave_ns = evt_now();
+    op->leave_ns = evt_quick_now(&thread->clock);
     if (after.intrusions != visit->before.intrusions ||
         after.barrier_work != visit->before.barrier_work)
         op->flags |= EVT_FLAG_INTERLEAVED;
@@ -255,7 +261,7 @@ static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool s
         struct evt_op *op = &visit->slot->op;
 
         op->return_ns = op->leave_ns = return_ns;
-        if ((op->flags & EVT_FLAG_TIMED) && stop_timing(visit))
+        if ((op->flags & EVT_FLAG_TIMED) && stop_timing(thread, visit))
             boundary_ns = op->leave_ns;
         evt_thread_submit(thread, stream, visit->slot);
         if (evt_settings.choices.sync && visit->has_turn) {
