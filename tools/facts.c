@@ -87,8 +87,10 @@ void facts_bias(struct facts *facts, const struct evt_bias *bias)
     facts_number(facts, "timer_step_ns", bias->timer_step);
     facts_number(facts, "queued_pair_ns", bias->queued_pair);
     facts_number(facts, "queued_shared_ns", bias->queued_shared);
+    facts_number(facts, "backlog_ns", bias->backlog);
     facts_number(facts, "idle_pair_ns", bias->idle_pair);
     facts_number(facts, "idle_shared_ns", bias->idle_shared);
+    facts_number(facts, "event_call_ns", bias->event_call);
     facts_number(facts, "round_trip_ns", bias->round_trip);
     facts_number(facts, "graph_node_ns", bias->graph_node);
 }

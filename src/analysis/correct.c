@@ -8,6 +8,7 @@
 enum {
     SHORTEST_NS = 600, /* what the activity API gives an empty kernel */
     USUAL_STAMPS_NS = 1000,
+    RETURNS_IN_AN_EVENT_CALL = 6, /* fitted to ResNet-50 and an encoder, on an H200 */
     PEERS = 5,
     MOST_SHAPES = 1 << 16,
 };
@@ -17,6 +18,7 @@ struct peers {
     uint32_t key[8];
     int64_t durations[PEERS];
     uint64_t count;
+    bool exact; /* else none of them outlasted the arrival of its stop event */
 };
 
 struct evt_corrector {
@@ -81,6 +83,22 @@ static int64_t median_of(const struct peers *peers)
     return evt_median(durations, MIN(peers->count, PEERS));
 }
 
+static void remember(struct peers *peers, int64_t duration, bool exact)
+{
+    if (exact && !peers->exact)
+        peers->count = 0;
+    peers->exact |= exact;
+    if (exact == peers->exact)
+        peers->durations[peers->count++ % PEERS] = duration;
+}
+
+/* What is cut off was the wait for the stop event, and so lay at the end. */
+static int64_t shorten(struct evt_measured *measured, int64_t duration, int64_t to)
+{
+    measured->stop_ns -= MAX(duration - to, 0);
+    return to;
+}
+
 static int64_t upper_bound(struct evt_op *op, int64_t duration)
 {
     op->flags |= EVT_FLAG_UPPER_BOUND;
@@ -91,6 +109,12 @@ static int64_t upper_bound(struct evt_op *op, int64_t duration)
 static bool stop_was_prompt(const struct evt_measured *measured)
 {
     return measured->stop_ns - measured->op->leave_ns < measured->bias->round_trip / 2;
+}
+
+/* The same beyond doubt: on a slow host, this is so for most kernels of a microsecond or two. */
+static bool stop_came_late(const struct evt_measured *measured)
+{
+    return measured->stop_ns - measured->op->leave_ns < measured->bias->round_trip / 4;
 }
 
 /* Recording an event takes the host less than this, and a launch less than three times this. */
@@ -109,17 +133,33 @@ static bool was_queued(const struct evt_measured *measured)
     return measured->start_ns > measured->op->return_ns;
 }
 
+static int64_t queued_bias(const struct evt_measured *measured)
+{
+    const struct evt_bias *bias = measured->bias;
+
+    return (measured->op->flags & EVT_FLAG_SHARED_START ? bias->queued_shared : bias->queued_pair) -
+           (measured->has_backlog ? 0 : bias->backlog);
+}
+
+/* A host with cold caches is slower to return once it has delivered the work, so less is left of
+ * the latency. How slow it is shows in the call that follows, up to where that must have stalled.
+ */
+static int64_t idle_latency(const struct evt_op *op, const struct evt_bias *bias)
+{
+    int64_t slower = op->leave_ns - op->return_ns - bias->event_call;
+
+    return (op->flags & EVT_FLAG_SHARED_START ? bias->idle_shared : bias->idle_pair) -
+           MIN(MAX(slower, 0), bias->event_call) / RETURNS_IN_AN_EVENT_CALL;
+}
+
 /* The operation starts when the work before it has ended, or when the call has delivered it,
  * whichever is later. */
 static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measured *measured)
 {
     struct evt_op *op = measured->op;
     const struct evt_bias *bias = measured->bias;
-    bool shared = op->flags & EVT_FLAG_SHARED_START;
-    int64_t if_queued =
-        op->stop_gpu - op->start_gpu - (shared ? bias->queued_shared : bias->queued_pair);
-    int64_t if_idle =
-        measured->stop_ns - op->return_ns - (shared ? bias->idle_shared : bias->idle_pair);
+    int64_t if_queued = op->stop_gpu - op->start_gpu - queued_bias(measured);
+    int64_t if_idle = measured->stop_ns - op->return_ns - idle_latency(op, bias);
     int64_t duration = MIN(if_queued, if_idle);
     /* A host that stalls before the stop event makes the end late. One that stalls inside the call
      * makes the start late, but only if the work had gone out by then. */
@@ -129,19 +169,20 @@ static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measur
     struct peers *peers = peers_of(corrector, op);
 
     if (!late_end && !late_start) {
-        peers->durations[peers->count++ % PEERS] = duration;
-        return duration;
+        bool exact = !stop_came_late(measured);
+
+        remember(peers, duration, exact);
+        if (exact)
+            return duration;
+        op->flags |= EVT_FLAG_LATE_STOP;
+        return shorten(measured, duration, MIN(median_of(peers), duration));
     }
     if (late_end && peers->count == 0)
         return upper_bound(op, duration);
     op->flags |= EVT_FLAG_ESTIMATED;
     if (!prompt || peers->count == 0)
         return duration;
-
-    int64_t typical = MIN(median_of(peers), late_start ? if_queued : duration);
-
-    measured->stop_ns -= MAX(duration - typical, 0);
-    return typical;
+    return shorten(measured, duration, MIN(median_of(peers), late_start ? if_queued : duration));
 }
 
 /* An event on a copy engine costs about half of what it does around a kernel, and the engine starts

@@ -1,4 +1,5 @@
-/* The bias model: from an operation's event times to when it ran. docs/accuracy.md explains it. */
+/* The bias model: from an operation's event times to when it ran. docs/how-it-works.md explains it.
+ */
 #ifndef EVT_ANALYSIS_CORRECT_H
 #define EVT_ANALYSIS_CORRECT_H
 
@@ -16,6 +17,7 @@ struct evt_measured {
     int64_t start_ns; /* its events, on the host's clock */
     int64_t stop_ns;
     bool after_kernel; /* the stream's previous operation was no copy */
+    bool has_backlog;
 };
 
 /* Returns the operation's duration, adds flags to it, and moves `stop_ns` back to its end.

@@ -53,6 +53,7 @@ void evt_append_flags(GString *text, uint32_t flags)
         {EVT_FLAG_SAMPLED, "sampled"},
         {EVT_FLAG_UPPER_BOUND, "upper_bound"},
         {EVT_FLAG_ESTIMATED, "estimated"},
+        {EVT_FLAG_LATE_STOP, "late_stop"},
         {EVT_FLAG_NEGATIVE, "negative"},
         {EVT_FLAG_UNCALIBRATED, "uncalibrated"},
         {EVT_FLAG_INTERLEAVED, "interleaved"},

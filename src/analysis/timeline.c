@@ -2,6 +2,7 @@
 
 #include "analysis/clock_map.h"
 #include "analysis/correct.h"
+#include "analysis/lookahead.h"
 #include "analysis/merge.h"
 #include "analysis/names.h"
 #include "base/demangle.h"
@@ -10,6 +11,7 @@ enum {
     MERGE_WINDOW = 1 << 16,
     /* Viewers round times, and drop a slice that seems to overlap the one before. */
     SMALLEST_GAP_NS = 8,
+    BACKLOG_WAIT_NS = 300000, /* what waits so long in a framework's queue mostly has a backlog */
 };
 
 struct context {
@@ -28,6 +30,8 @@ struct evt_timeline {
     struct evt_timeline_options options;
     int64_t shift_ns; /* from the process's clock to the origin */
     struct evt_reader *reader;
+    struct evt_lookahead *lookahead;
+    int64_t backlog_ns; /* of the operation that was read last */
     struct evt_corrector *corrector;
     struct evt_merge *merge;
     GHashTable *contexts;
@@ -109,6 +113,14 @@ static const char *name_of(struct evt_timeline *timeline, const struct evt_item 
     return name;
 }
 
+/* Launches that were filtered out fill the queue too, but are not in the trace. */
+static bool has_backlog(const struct evt_timeline *timeline, const struct evt_measured *measured)
+{
+    return timeline->backlog_ns < measured->stop_ns ||
+           (timeline->trace->counts.filtered &&
+            measured->start_ns - measured->op->return_ns > BACKLOG_WAIT_NS);
+}
+
 static void place_timed(struct evt_timeline *timeline, struct stream *stream, struct evt_item *item)
 {
     struct evt_op *op = &item->op;
@@ -125,9 +137,10 @@ static void place_timed(struct evt_timeline *timeline, struct stream *stream, st
     } else if (timeline->options.raw) {
         item->start_ns = stop_ns - raw;
     } else {
-        struct evt_measured measured = {op, &context->info.bias, stop_ns - raw, stop_ns,
-                                        !stream->after_copy};
+        struct evt_measured measured = {op,      &context->info.bias, stop_ns - raw,
+                                        stop_ns, !stream->after_copy, false};
 
+        measured.has_backlog = has_backlog(timeline, &measured);
         item->duration_ns = evt_correct(timeline->corrector, &measured);
         item->start_ns = MAX(item->start_ns, measured.stop_ns - item->duration_ns);
     }
@@ -168,7 +181,7 @@ static void resolve_span(const struct evt_timeline *timeline, struct evt_item *i
 static bool read_item(struct evt_timeline *timeline, struct evt_item *item)
 {
     *item = (struct evt_item){.trace = timeline->trace};
-    if (!evt_reader_next(timeline->reader, &item->op, &item->range))
+    if (!evt_lookahead_next(timeline->lookahead, &item->op, &item->range, &timeline->backlog_ns))
         return false;
     if (item->op.flags & EVT_FLAG_OPENED) {
         item->op.kind = EVT_KIND_CALL;
@@ -215,6 +228,7 @@ struct evt_timeline *evt_timeline_new(struct evt_trace *trace,
     timeline->shift_ns =
         trace->process.start_unix_ns - options->origin_unix_ns - trace->process.start_ns;
     timeline->reader = evt_reader_new(trace);
+    timeline->lookahead = evt_lookahead_new(timeline->reader);
     timeline->corrector = evt_corrector_new();
     timeline->merge = evt_merge_new();
     timeline->contexts = g_hash_table_new_full(NULL, NULL, NULL, free_context);
@@ -233,6 +247,7 @@ void evt_timeline_free(struct evt_timeline *timeline)
     g_hash_table_unref(timeline->contexts);
     evt_merge_free(timeline->merge);
     evt_corrector_free(timeline->corrector);
+    evt_lookahead_free(timeline->lookahead);
     evt_reader_free(timeline->reader);
     g_free(timeline);
 }

@@ -72,6 +72,7 @@ enum evt_flag {
     EVT_FLAG_UNCALIBRATED = 1 << 25,
     EVT_FLAG_NEGATIVE = 1 << 26,
     EVT_FLAG_ESTIMATED = 1 << 27,
+    EVT_FLAG_LATE_STOP = 1 << 28,
 };
 
 #define EVT_STORED_FLAGS 0xffffffu
@@ -148,16 +149,24 @@ struct evt_device_info {
     const char *uuid;
 };
 
-/* What events add to an operation, in nanoseconds. docs/accuracy.md defines each. */
+/* What events add to an operation, in nanoseconds. docs/how-it-works.md has the model. */
 struct evt_bias {
     int64_t measured; /* 0: these are the defaults */
     int64_t timer_step;
-    int64_t queued_pair;
+    int64_t queued_pair; /* this and the next: with a backlog */
     int64_t queued_shared;
     int64_t idle_pair;
     int64_t idle_shared;
     int64_t round_trip;
     int64_t graph_node; /* between the stamps around a node; 0 if it was not measured */
+    /* Format 1.0 lacks these, and 0 leaves their rules out. */
+    int64_t backlog;    /* the part of the queued biases that only a backlog causes */
+    int64_t event_call; /* the host's time in cuEventRecord, beside the idle latencies */
+};
+
+/* An operation has a backlog if its stream has got so many more by the time that it ends. */
+enum {
+    EVT_BACKLOG = 8
 };
 
 struct evt_context_info {

@@ -16,11 +16,12 @@ enum {
 
 /* As measured on an H200. */
 const struct evt_bias evt_default_bias = {
-    .queued_pair = 2850,
-    .queued_shared = 2800,
-    .idle_pair = 1350,
-    .idle_shared = 1350,
+    .queued_pair = 3150,
+    .queued_shared = 3100,
+    .idle_pair = 1450,
+    .idle_shared = 1450,
     .round_trip = 5000,
+    .backlog = 750,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -8,6 +8,9 @@
 
 enum {
     TRIALS = 32,
+    BURST = 4,                   /* trials that are too few for a backlog */
+    FOLLOWERS = EVT_BACKLOG + 4, /* launches that are surely enough for one */
+    THREADS = 16,
     ATTEMPTS = 3,
     SPIN_NS = 8000, /* outlasts the host's call that records the stop event */
     NODE_SPIN_NS = 3000,
@@ -22,19 +25,24 @@ enum {
 #define PATIENCE (200 * EVT_MS)
 
 /* Spins for a given time and stores how long it took. PTX 6.0 loads on every driver from 9.0 on.
+ * A kernel ends when its stores have arrived, and half of the L2 cache is 0.2 us further away than
+ * the other. Real kernels write to both, so each thread here stores to another page.
  * The module is never unloaded, and holds the results, because unloading and freeing both wait for
  * the whole context. */
 static const char program[] = ".version 6.0\n"
                               ".target sm_35\n"
                               ".address_size 64\n"
-                              ".visible .global .align 8 .u64 evtrace_spans[32];\n"
+                              ".visible .global .align 8 .u64 evtrace_spans[8704];\n"
                               ".visible .entry evtrace_calibrate(.param .u64 ns, .param .u64 out)\n"
                               "{\n"
                               "  .reg .u64 first, span, wanted, address;\n"
+                              "  .reg .u32 thread;\n"
                               "  .reg .pred more;\n"
                               "  mov.u64 first, %globaltimer;\n"
                               "  ld.param.u64 wanted, [ns];\n"
                               "  ld.param.u64 address, [out];\n"
+                              "  mov.u32 thread, %tid.x;\n"
+                              "  mad.wide.u32 address, thread, 4352, address;\n"
                               "again:\n"
                               "  mov.u64 span, %globaltimer;\n"
                               "  sub.u64 span, span, first;\n"
@@ -43,7 +51,7 @@ static const char program[] = ".version 6.0\n"
                               "  st.global.u64 [address], span;\n"
                               "  ret;\n"
                               "}\n";
-_Static_assert(TRIALS == 32, "the length of evtrace_spans");
+_Static_assert(THREADS * 4352 == 8704 * 8 && (TRIALS + 1) * 8 <= 4352, "the size of evtrace_spans");
 
 /* After an error, every step does nothing. */
 struct bench {
@@ -55,6 +63,7 @@ struct bench {
     CUdeviceptr spans;
     int64_t timer_step;
     int64_t round_trip;
+    int64_t event_call;
     CUevent starts[TRIALS];
     CUevent stops[TRIALS];
     int64_t returned_ns[TRIALS];
@@ -73,8 +82,8 @@ static void launch(struct bench *bench, int64_t ns, int trial)
     void *parameters[] = {&ns, &out};
 
     evt_self.returned_ns = 0;
-    STEP(bench,
-         evt_cuda.launch(bench->spin, 1, 1, 1, 1, 1, 1, 0, bench->clock->stream, parameters, NULL));
+    STEP(bench, evt_cuda.launch(bench->spin, 1, 1, 1, THREADS, 1, 1, 0, bench->clock->stream,
+                                parameters, NULL));
     bench->returned_ns[trial] = evt_self.returned_ns ? evt_self.returned_ns : evt_now();
 }
 
@@ -138,33 +147,57 @@ static void measure_timer(struct bench *bench)
     bench->timer_step = spans[0];
 }
 
-/* A long kernel plugs the stream until all the trials are queued behind it. */
-static int64_t measure_queued(struct bench *bench, bool shared, int64_t plug_ns)
+/* A long kernel plugs the stream until so many trials are queued behind it. */
+static void queue_trials(struct bench *bench, bool shared, int64_t plug_ns, int first, int count)
 {
-    int64_t excess[TRIALS] = {0};
-
-    launch(bench, plug_ns, 0);
-    for (int i = 0; i < TRIALS; i++) {
-        if (!shared || i == 0)
+    launch(bench, plug_ns, TRIALS);
+    for (int i = first; i < first + count; i++) {
+        if (!shared || i == first)
             record(bench, bench->starts[i]);
         launch(bench, SPIN_NS, i);
         record(bench, bench->stops[i]);
     }
-    if (!bench->error && evt_cuda.event_query(bench->starts[0]) != CUDA_ERROR_NOT_READY)
-        bench->noisy = true;
+}
+
+/* `run`: of so many trials, only the first has a start event of its own. */
+static int64_t read_excess(struct bench *bench, int run)
+{
+    int64_t excess[TRIALS] = {0};
+
     read_durations(bench, excess);
     for (int i = 0; i < TRIALS; i++) {
-        CUevent start = shared && i > 0 ? bench->stops[i - 1] : bench->starts[i];
+        CUevent start = i % run ? bench->stops[i - 1] : bench->starts[i];
 
         excess[i] = time_of(bench, bench->stops[i]) - time_of(bench, start) - excess[i];
     }
     return typical(bench, excess);
 }
 
+static int64_t measure_queued(struct bench *bench, bool shared, int64_t plug_ns)
+{
+    queue_trials(bench, shared, plug_ns, 0, TRIALS);
+    if (!bench->error && evt_cuda.event_query(bench->starts[0]) != CUDA_ERROR_NOT_READY)
+        bench->noisy = true;
+    for (int i = 0; i < FOLLOWERS; i++)
+        launch(bench, 1, TRIALS);
+    return read_excess(bench, shared ? TRIALS : 1);
+}
+
+/* The same with shared boundaries, and no backlog. */
+static int64_t measure_bursts(struct bench *bench, int64_t plug_ns)
+{
+    for (int first = 0; first < TRIALS; first += BURST) {
+        queue_trials(bench, true, plug_ns * BURST / TRIALS, first, BURST);
+        await(bench, bench->stops[first + BURST - 1]);
+    }
+    return read_excess(bench, BURST);
+}
+
 /* From the return of the launch call to the kernel's start, on the clock that anchors define. */
 static int64_t measure_idle(struct bench *bench, bool shared)
 {
     int64_t latency[TRIALS] = {0}, offsets[TRIALS / 4] = {0}, waits[TRIALS / 4] = {0};
+    int64_t calls[TRIALS] = {0};
 
     for (int i = 0; i < TRIALS; i++) {
         if (i % 4 == 0) {
@@ -177,12 +210,17 @@ static int64_t measure_idle(struct bench *bench, bool shared)
         if (!shared)
             record(bench, bench->starts[i]);
         launch(bench, SPIN_NS, i);
+
+        int64_t began_ns = evt_now();
+
         record(bench, bench->stops[i]);
+        calls[i] = evt_now() - began_ns;
         await(bench, bench->stops[i]);
     }
 
     int64_t offset = evt_median(offsets, TRIALS / 4);
 
+    bench->event_call = evt_median(calls, TRIALS);
     bench->round_trip = evt_median(waits, TRIALS / 4);
     read_durations(bench, latency);
     for (int i = 0; i < TRIALS; i++)
@@ -197,7 +235,7 @@ static void add_link(struct bench *bench, CUgraph graph, const struct evt_stamps
     CUdeviceptr out = bench->spans + (unsigned)trial * sizeof(int64_t);
     struct evt_kernel_node spin = {.function = bench->spin,
                                    .grid = {1, 1, 1},
-                                   .block = {1, 1, 1},
+                                   .block = {THREADS, 1, 1},
                                    .parameters = (void *[]){&ns, &out}};
     CUgraphNode node = NULL;
 
@@ -278,9 +316,14 @@ static void measure_all(struct bench *bench, int64_t plug_ns, struct evt_bias *b
     bias->timer_step = bench->timer_step;
     bias->queued_pair = measure_queued(bench, false, plug_ns);
     bias->queued_shared = measure_queued(bench, true, plug_ns);
+
+    int64_t without_backlog = measure_bursts(bench, plug_ns);
+
+    bias->backlog = MAX(bias->queued_shared - without_backlog, 0);
     bias->idle_pair = measure_idle(bench, false);
     bias->idle_shared = measure_idle(bench, true);
     bias->round_trip = bench->round_trip;
+    bias->event_call = bench->event_call;
     if (bench->error == CUDA_ERROR_NOT_READY) {
         bench->error = CUDA_SUCCESS;
         bench->noisy = true;

@@ -35,6 +35,11 @@ class Frozen(unittest.TestCase):
                 self.assertIn("GPU operations in 1 process", evtrace("report", path))
                 self.assertIn("kernel", {event.get("cat") for event in read_events(path)})
 
+    def test_only_version_1_1_has_the_finer_constants(self):
+        for name, wanted in (("1.0/graph.evt", (0, 0)), ("1.1/spins.evt", (886, 1288))):
+            (context,) = read_info(FROZEN / name)["processes"][0]["contexts"]
+            self.assertEqual((context["backlog_ns"], context["event_call_ns"]), wanted)
+
     def test_version_1_0_still_has_its_findings_and_its_graph(self):
         fault, graph, hang = (
             read_info(FROZEN / f"1.0/{name}.evt") for name in ("fault", "graph", "hang")

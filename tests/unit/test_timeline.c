@@ -13,7 +13,7 @@ enum {
     LAUNCHES = 3000
 };
 
-static const struct evt_bias bias = {1, 32, 2800, 2700, 1300, 1300, 5000, 0};
+static const struct evt_bias bias = {1, 32, 2800, 2700, 1300, 1300, 5000, 0, 0, 0};
 
 static int64_t gpu_time(int64_t host_ns)
 {
@@ -43,9 +43,10 @@ TEST(clock, drift_is_followed_for_a_day_despite_noise_and_stalls)
     CU_ASSERT_PTR_NULL(evt_clock_map_new(anchors, 2));
 }
 
-static void describe_machine(struct builder *builder, GRand *random, int error_ns)
+static void describe_machine(struct builder *builder, GRand *random, struct evt_bias truth,
+                             int error_ns)
 {
-    struct evt_context_info context = {1, 0, bias};
+    struct evt_context_info context = {1, 0, truth};
 
     context.bias.queued_pair += g_rand_int_range(random, -error_ns, error_ns + 1);
     context.bias.idle_shared += g_rand_int_range(random, -error_ns, error_ns + 1);
@@ -69,7 +70,7 @@ static GByteArray *schedule(guint32 seed, int error_ns, int64_t starts[LAUNCHES]
     struct builder builder = builder_new();
     int64_t now = EVT_MS, ends[STREAMS] = {0};
 
-    describe_machine(&builder, random, error_ns);
+    describe_machine(&builder, random, bias, error_ns);
     for (int i = 0; i < LAUNCHES; i++, now += g_rand_int_range(random, 7000, 20000)) {
         int stream = g_rand_int_range(random, 0, STREAMS);
         bool shared = ends[stream] && g_rand_boolean(random);
@@ -158,8 +159,9 @@ static int64_t correct_idle(struct evt_corrector *corrector, int64_t duration, i
                         .leave_ns = 4000 + delay};
 
     op.stop_gpu = MAX(op.return_ns + bias.idle_pair + duration, op.leave_ns);
-    duration = evt_correct(corrector, &(struct evt_measured){&op, &bias, 0, op.stop_gpu, true});
-    *flags = op.flags & (EVT_FLAG_ESTIMATED | EVT_FLAG_UPPER_BOUND);
+    duration =
+        evt_correct(corrector, &(struct evt_measured){&op, &bias, 0, op.stop_gpu, true, false});
+    *flags = op.flags & (EVT_FLAG_ESTIMATED | EVT_FLAG_UPPER_BOUND | EVT_FLAG_LATE_STOP);
     return duration;
 }
 
@@ -174,4 +176,98 @@ TEST(model, a_stall_before_the_stop_event_is_flagged_unless_the_kernel_outlasts_
     CU_ASSERT(correct_idle(corrector, 3000, 90000, &flags) == 3000 && flags == EVT_FLAG_ESTIMATED);
     CU_ASSERT(correct_idle(corrector, 200000, 90000, &flags) == 200000 && flags == 0);
     evt_corrector_free(corrector);
+}
+
+TEST(model, a_kernel_that_ends_before_its_stop_event_arrives_is_flagged_and_held_to_its_peers)
+{
+    struct evt_corrector *corrector = evt_corrector_new();
+    uint32_t flags;
+
+    CU_ASSERT(correct_idle(corrector, 1500, 4000, &flags) == 2700 && flags == EVT_FLAG_LATE_STOP);
+    CU_ASSERT(correct_idle(corrector, 1500, 90000, &flags) == 2700 && flags == EVT_FLAG_ESTIMATED);
+    CU_ASSERT(correct_idle(corrector, 1500, 1000, &flags) == 1500 && flags == 0);
+    for (int i = 0; i < 9; i++)
+        CU_ASSERT(correct_idle(corrector, 1500, 4000, &flags) == 1500 &&
+                  flags == EVT_FLAG_LATE_STOP);
+    CU_ASSERT(correct_idle(corrector, 700, 2200, &flags) == 900 && flags == EVT_FLAG_LATE_STOP);
+    CU_ASSERT(correct_idle(corrector, 8000, 4000, &flags) == 8000 && flags == 0);
+    evt_corrector_free(corrector);
+}
+
+static const struct evt_bias finer_bias = {1, 32, 3100, 3100, 1500, 1500, 5000, 0, 600, 1400};
+
+TEST(model, a_slow_host_leaves_less_of_the_idle_latency_up_to_a_limit)
+{
+    /* The host's time to record the stop event, and the latency that goes with it. */
+    static const int64_t cases[][2] = {{900, 1500}, {1400, 1500}, {2000, 1400}, {4500, 1267}};
+    struct evt_corrector *corrector = evt_corrector_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                            .return_ns = 6000,
+                            .leave_ns = 6000 + cases[i][0],
+                            .stop_gpu = 6000 + cases[i][1] + 9000};
+        struct evt_measured measured = {&op, &finer_bias, 0, op.stop_gpu, true, false};
+
+        CU_ASSERT_EQUAL(evt_correct(corrector, &measured), 9000);
+    }
+    evt_corrector_free(corrector);
+}
+
+/* Kernels of 10 us, which each stream gets in one burst and begins after `wait_ns`. They lie in the
+ * trace in batches of five. `unseen` more follow on each stream, and are filtered out. */
+static GByteArray *bursts(int count, int64_t wait_ns, int unseen)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(0);
+    struct builder builder = builder_new();
+    int64_t ends[STREAMS] = {0};
+
+    describe_machine(&builder, random, finer_bias, 0);
+    for (int i = 0; i < count * STREAMS; i++) {
+        int stream = i / 5 % STREAMS, turn = i / (5 * STREAMS) * 5 + i % 5;
+        int64_t start = turn ? ends[stream] : EVT_MS + wait_ns, now = EVT_MS + turn * 100;
+        struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                            .stream = (uint32_t)stream + 1,
+                            .correlation = i,
+                            .flags = EVT_FLAG_TIMED | EVT_FLAG_SHARED_START,
+                            .enter_ns = now,
+                            .call_ns = now,
+                            .return_ns = now,
+                            .leave_ns = now};
+
+        ends[stream] = start + 10000 + (count + unseen - turn > 8 ? 3100 : 2500);
+        op.start_gpu = gpu_time(start);
+        op.stop_gpu = gpu_time(ends[stream]);
+        evt_segment_add_op(&builder.segment, EVT_RECORD_OP, &op);
+    }
+    evt_segment_describe(&builder.segment, EVT_RECORD_COUNTS, &(struct evt_counts){0, unseen, 0});
+    builder_flush(&builder, false);
+    return builder.bytes;
+}
+
+static void assert_ten_microseconds(int count, int64_t wait_ns, int unseen)
+{
+    g_autoptr(GByteArray) bytes = bursts(count, wait_ns, unseen);
+    struct evt_trace *trace = open_bytes(bytes, bytes->len, NULL);
+    struct evt_timeline *timeline = evt_timeline_new(trace, &(struct evt_timeline_options){0});
+    int seen = 0;
+
+    for (const struct evt_item *item; (item = evt_timeline_next(timeline)); seen++)
+        ASSERT_NEAR((double)item->duration_ns, 10000, 20);
+    CU_ASSERT_EQUAL(seen, count * STREAMS);
+    evt_timeline_free(timeline);
+    evt_trace_free(trace);
+}
+
+TEST(model, events_cost_more_while_eight_launches_wait_behind)
+{
+    assert_ten_microseconds(5, 900 * EVT_US, 0);
+    assert_ten_microseconds(20, 20 * EVT_US, 0);
+    assert_ten_microseconds(3000, 900 * EVT_US, 0); /* more than is read ahead */
+}
+
+TEST(model, where_launches_are_filtered_out_a_long_wait_stands_for_a_backlog)
+{
+    assert_ten_microseconds(5, 900 * EVT_US, 50);
+    assert_ten_microseconds(5, 20 * EVT_US, 1);
 }
