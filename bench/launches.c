@@ -1,14 +1,16 @@
-/* Times a sustained launch loop with and without a method, inside one process, because host timings
- * differ by 30% between processes. Prints the median nanoseconds for a launch, off and on.
+/* Times a sustained launch loop with and without each method, in turns inside one process, because
+ * host timings wander by 30%. Prints the median nanoseconds of an untraced launch, and the median
+ * that each method adds.
  *
- *     launches THREADS KERNEL_NS METHOD [LAUNCHES_IN_A_PHASE]
+ *     launches THREADS KERNEL_NS LAUNCHES_IN_A_PHASE PHASES METHOD...
  *
- * METHOD is one of
+ * A METHOD is one of
  *     none       nothing, to show the noise
  *     floor      the program records one pooled event after each launch
  *     preloaded  evtrace's wrappers, against the driver's own function
- *     soak       no timing: prints the resident KiB after each tenth of the launches
- *     a path     a library to inject; CUPTI cannot be detached, so its off phases come first */
+ * or, alone,
+ *     a path     a library to inject; CUPTI cannot be detached, so its off phases come first
+ *     soak       no timing: prints the resident KiB after each phase */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,7 +22,8 @@
 #include "hooks/interface.h"
 
 enum {
-    PHASES = 5,
+    MOST_PHASES = 1024,
+    MOST_METHODS = 3,
     MOST_THREADS = 16,
     POOL = 2048
 };
@@ -34,10 +37,10 @@ static pthread_barrier_t barrier;
 static CUcontext context;
 static CUfunction kernel;
 static __typeof__(cuLaunchKernel) *launch;
-static int threads;
+static __typeof__(cuEventRecord) *record; /* or NULL */
+static int threads, phases;
 static int64_t kernel_ns;
 static long launches;
-static bool with_events;
 
 static void run_lane(int number)
 {
@@ -45,8 +48,8 @@ static void run_lane(int number)
 
     for (long i = 0; i < launches / threads; i++) {
         OK(launch(kernel, 1, 1, 1, 1, 1, 1, 0, lanes[number].stream, parameters, NULL));
-        if (with_events)
-            OK(cuEventRecord(lanes[number].events[i % POOL], lanes[number].stream));
+        if (record)
+            OK(record(lanes[number].events[i % POOL], lanes[number].stream));
     }
 }
 
@@ -73,7 +76,8 @@ static int64_t run_phase(void)
 
     int64_t elapsed = now_ns() - start;
 
-    usleep(12000); /* so that a method's background work does not spill into the next phase */
+    /* So that a method's background work does not spill into the next phase. */
+    usleep((useconds_t)((elapsed < 6 * MS ? elapsed : 6 * MS) / US));
     return elapsed * 1000 / launches;
 }
 
@@ -89,31 +93,47 @@ static void inject(const char *path)
     initialize();
 }
 
-static void switch_method(const char *method, bool on)
+static void *unwrapped(const char *symbol)
 {
     const struct evt_preload *preload = dlsym(RTLD_DEFAULT, "evtrace_preload_v1");
 
-    with_events = on && strcmp(method, "floor") == 0;
-    launch = driver_symbol("cuLaunchKernel");
-    if (preload && !on)
-        launch = preload->real_dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuLaunchKernel");
+    return preload ? preload->real_dlsym(dlopen("libcuda.so.1", RTLD_LAZY), symbol)
+                   : driver_symbol(symbol);
 }
 
-static void measure(const char *method, int64_t off[PHASES], int64_t on[PHASES])
+static int64_t run_under(const char *method)
 {
-    bool injected = strchr(method, '/') != NULL;
+    record = strcmp(method, "floor") == 0 ? unwrapped("cuEventRecord") : NULL;
+    launch = (strcmp(method, "preloaded") == 0 ? driver_symbol : unwrapped)("cuLaunchKernel");
+    return run_phase();
+}
 
-    for (int i = -1; i < PHASES; i++) { /* the first round warms up, and is overwritten */
-        switch_method(method, false);
-        off[i < 0 ? 0 : i] = run_phase();
-        switch_method(method, true);
-        if (!injected)
-            on[i < 0 ? 0 : i] = run_phase();
+/* The first round warms up, and is overwritten. */
+static void take_turns(int count, char **methods, int64_t times[][MOST_PHASES])
+{
+    for (int i = -1; i < phases; i++)
+        for (int method = 0; method < count; method++)
+            times[method][i < 0 ? 0 : i] = run_under(methods[method]);
+}
+
+static void measure(int count, char **methods)
+{
+    static int64_t times[1 + MOST_METHODS][MOST_PHASES];
+    char *turns[1 + MOST_METHODS] = {"none"};
+
+    memcpy(turns + 1, methods, count * sizeof *methods);
+    if (strchr(methods[0], '/')) {
+        take_turns(1, turns, times);
+        inject(methods[0]);
+        take_turns(1, turns, times + 1);
+    } else {
+        take_turns(1 + count, turns, times);
     }
-    if (injected)
-        inject(method);
-    for (int i = -1; injected && i < PHASES; i++)
-        on[i < 0 ? 0 : i] = run_phase();
+    for (int method = 1; method <= count; method++)
+        for (int i = 0; i < phases; i++)
+            times[method][i] -= times[0][i];
+    for (int column = 0; column <= count; column++)
+        printf("%.3f\n", (double)evt_median(times[column], (size_t)phases) / 1000);
 }
 
 static long resident_kib(void)
@@ -128,42 +148,43 @@ static long resident_kib(void)
     return strtol(rest, NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
 }
 
-static int soak(void)
+static void soak(void)
 {
-    launch = driver_symbol("cuLaunchKernel");
-    launches /= 10;
-    for (int tenth = 0; tenth < 10; tenth++) {
-        run_phase();
+    for (int i = 0; i < phases; i++) {
+        run_under("preloaded");
         printf("%ld\n", resident_kib());
     }
-    return 0;
 }
 
 int main(int argc, char **argv)
 {
-    int64_t off[PHASES], on[PHASES];
+    int count = argc - 5;
+    bool with_events = false;
 
-    if (argc < 4)
+    if (count < 1 || count > MOST_METHODS)
         return 2;
     threads = (int)strtol(argv[1], NULL, 10);
     kernel_ns = strtol(argv[2], NULL, 10);
-    launches = argc > 4 ? strtol(argv[4], NULL, 10) : kernel_ns ? 2000 : 10000;
-    if (threads < 1 || threads > MOST_THREADS || launches < threads)
+    launches = strtol(argv[3], NULL, 10);
+    phases = (int)strtol(argv[4], NULL, 10);
+    if (threads < 1 || threads > MOST_THREADS || launches < threads || phases < 1 ||
+        phases > MOST_PHASES)
         return 2;
+    for (int i = 0; i < count; i++)
+        with_events |= strcmp(argv[5 + i], "floor") == 0;
     context = open_device(0);
     pthread_barrier_init(&barrier, NULL, (unsigned)threads);
     kernel = load_kernel("bench", NULL);
     for (int i = 0; i < threads; i++) {
         lanes[i].stream = new_stream(CU_STREAM_NON_BLOCKING);
-        for (int j = 0; j < POOL && strcmp(argv[3], "floor") == 0; j++)
+        for (int j = 0; j < POOL && with_events; j++)
             lanes[i].events[j] = new_event(CU_EVENT_DEFAULT);
         if (i > 0 && pthread_create(&(pthread_t){0}, NULL, serve_lane, (void *)(intptr_t)i) != 0)
             return 1;
     }
-    if (strcmp(argv[3], "soak") == 0)
-        return soak();
-    measure(argv[3], off, on);
-    printf("%.3f %.3f\n", (double)evt_median(off, PHASES) / 1000,
-           (double)evt_median(on, PHASES) / 1000);
+    if (strcmp(argv[5], "soak") == 0)
+        soak();
+    else
+        measure(count, argv + 5);
     return 0;
 }

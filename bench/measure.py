@@ -2,7 +2,9 @@
 
 import collections
 import dataclasses
+import itertools
 import json
+import math
 import statistics
 import sys
 import time
@@ -14,10 +16,16 @@ import methods
 from harness import BUILD, EVTRACE, HOOKS, ROOT, read_rows
 from methods import Method, finish, output_of, recording, run_under, start_under
 
-LAUNCH_LOADS = {"empty": (1, 0), "10 us": (1, 10000), "8 threads": (8, 0)}
-MODELS = {"resnet": 3, "encoder": 30, "convnext": 2}  # steps in a phase
-SAMPLED_STEPS = 16  # of ResNet in a phase
-PHASES = 8
+# Threads, a kernel's nanoseconds, launches in a phase, phases. Short turns see the same host.
+LAUNCH_LOADS = {
+    "empty": (1, 0, 2000, 61),
+    "10 us": (1, 10000, 2000, 5),
+    "8 threads": (8, 0, 10000, 9),
+}
+FINEST_LOAD = (1, 0, 200, 501)  # "empty", for what costs nanoseconds and has no background work
+Plan = dict[str, tuple[int, int]]  # by model: steps in a phase, phases
+MODELS: Plan = {"resnet": (3, 8), "encoder": (30, 8), "convnext": (2, 8)}
+SAMPLED_STEPS = 128  # of ResNet
 GRAPH_MODES = ("off", "sample", "all")
 
 
@@ -39,21 +47,24 @@ def measure_launches(results: Results, scratch: Path, rounds: int) -> None:
     """Microseconds added to a launch."""
     for _ in range(rounds):
         for load, shape in LAUNCH_LOADS.items():
-            for method in (m for m in methods.ALL if m.launches):
-                command = (BUILD / "bench/launches", *shape, method.launches)
-                off, on = map(float, run_under(method, command, scratch / "launches").split())
+            for group in methods.LAUNCH_GROUPS:
+                is_finest = load == "empty" and group == (methods.STOPPED,)
+                names = (method.launches for method in group)
+                command = (BUILD / "bench/launches", *(FINEST_LOAD if is_finest else shape), *names)
+                off, *added = map(float, run_under(group[0], command, scratch / "launches").split())
                 results.untraced[load].append(off / 1000)
-                results.added[method.title, load].append((on - off) / 1000)
+                for method, ns in zip(group, added):
+                    results.added[method.title, load].append(ns / 1000)
 
 
 class Steps:
     """A process of steps.py. It imports at once, which is slow, and then waits for its turn."""
 
-    def __init__(self, method: Method, plan: dict[str, int], out: Path) -> None:
+    def __init__(self, method: Method, plan: Plan, out: Path) -> None:
         self.method, self.out = method, out
         command = (sys.executable, "-B", ROOT / "bench/steps.py", method.steps)
         window = {"EVTRACE_CAPTURE_RANGE": "cudaProfilerApi"} if method.preload else {}
-        arguments = [f"{name}:{steps}" for name, steps in plan.items()]
+        arguments = [f"{name}:{steps}:{phases}" for name, (steps, phases) in plan.items()]
         self.process = start_under(
             method, (*command, *arguments), out, REFERENCE_CSV=str(out), **window
         )
@@ -67,15 +78,15 @@ class Steps:
         text = finish(self.process, "go\n")
         for name, times in json.loads(text.splitlines()[-1]).items():
             usual = statistics.median(times["off"])
-            off = times["off"] if self.method.preload else [usual] * PHASES
+            off = times["off"] if self.method.preload else [usual] * len(times["on"])
             results.untraced[name].append(1000 * usual)
             added = [100 * (b / a - 1) for a, b in zip(off, times["on"])]
             results.added[self.method.title, name] = added
 
 
 def by_model(rows: list[Any]) -> dict[str, list[Any]]:
-    parts = compare.marked_parts(rows)
-    return {name: sum(parts[i * PHASES : (i + 1) * PHASES], []) for i, name in enumerate(MODELS)}
+    parts = iter(compare.marked_parts(rows))
+    return {name: sum(itertools.islice(parts, phases), []) for name, (_, phases) in MODELS.items()}
 
 
 def worst_sampled_total(folder: Path, reference: list[Any]) -> float:
@@ -86,17 +97,19 @@ def worst_sampled_total(folder: Path, reference: list[Any]) -> float:
             totals[row["name"]] += row["duration_ns"]
     report = json.loads(output_of((EVTRACE, "report", "--format", "json", "--mangled", folder)))
     estimates = {row["name"]: row["total_ns"] for row in report["rows"]}
-    scale = SAMPLED_STEPS / MODELS["resnet"]
+    scale = SAMPLED_STEPS / math.prod(MODELS["resnet"])
     return max(float(100 * abs(estimates[n] / (scale * t) - 1)) for n, t in totals.most_common(10))
 
 
 def measure_models(results: Results, scratch: Path) -> None:
     tuned = {name: MODELS[name] for name in ("resnet", "encoder")}
     activity = Steps(methods.ACTIVITY, MODELS, scratch / "reference")
-    sampled = Steps(methods.PRELOAD_SAMPLE, {"resnet": SAMPLED_STEPS}, scratch / "sampled")
+    sampled = Steps(methods.PRELOAD_SAMPLE, {"resnet": (1, SAMPLED_STEPS)}, scratch / "sampled")
     scored = [Steps(m, MODELS, scratch / f"models-{i}") for i, m in enumerate(methods.EVERY_LAUNCH)]
     others = [
-        Steps(methods.PRELOAD_SAMPLE, {"encoder": MODELS["encoder"]}, scratch / "other"),
+        Steps(
+            methods.PRELOAD_SAMPLE, {"encoder": (2, 128), "resnet256": (2, 16)}, scratch / "other"
+        ),
         *(Steps(m, tuned, scratch / "other") for m in (methods.PROFILER, methods.NAIVE)),
         Steps(methods.CUPTI_SAMPLE, tuned, scratch / "other"),
     ]
@@ -153,7 +166,7 @@ def cost_of(*command: object) -> tuple[float, float]:
 
 def measure_long_run(results: Results, scratch: Path, count: int) -> None:
     def soak(launches: int, folder: Path | None) -> list[int]:
-        command = (BUILD / "bench/launches", 8, 0, "soak", launches)
+        command = (BUILD / "bench/launches", 8, 0, launches // 10, 10, "soak")
         text = run_under(methods.PRELOAD, command, folder) if folder else output_of(command)
         return [int(word) for word in text.split()]
 

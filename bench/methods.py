@@ -54,6 +54,9 @@ ALL = (
     PRELOAD_SAMPLE,
     STOPPED,
 )
+# Each group of methods takes turns in one process of bench/launches, which runs under its first.
+TOGETHER = (PRELOAD, FLOOR, UNTRACED)
+LAUNCH_GROUPS = (TOGETHER, *((m,) for m in ALL if m.launches and m not in TOGETHER))
 
 
 Process = subprocess.Popen[str]

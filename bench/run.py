@@ -97,7 +97,9 @@ def overhead_targets(results: Results) -> Iterator[Target]:
         return statistics.median(results.added[method.title, load] or [math.nan])
 
     def ratio(method: m.Method, rival: m.Method, load: str) -> float:
-        return added(method, load) / max(added(rival, load), 1e-3)
+        """Round by round, since the floor runs in the same process as the preload hook."""
+        pairs = zip(results.added[method.title, load], results.added[rival.title, load])
+        return statistics.median([ours / max(theirs, 1e-3) for ours, theirs in pairs] or [math.nan])
 
     alone = ratio(m.PRELOAD, m.FLOOR, "empty")
     yield "preload, over the floor", alone, 1.2
@@ -113,6 +115,12 @@ def overhead_targets(results: Results) -> Iterator[Target]:
             )
     yield "sample 64, over the activity API", ratio(m.PRELOAD_SAMPLE, m.ACTIVITY, "empty"), 0.25
     yield "sample 64: resnet +%", added(m.PRELOAD_SAMPLE, "resnet"), 1
+    yield "the same at batch 256", added(m.PRELOAD_SAMPLE, "resnet256"), math.inf
+    yield (
+        "its step alone, ms",
+        statistics.median(results.untraced["resnet256"] or [math.nan]),
+        math.inf,
+    )
     yield "stopped: ns a launch", 1000 * added(m.STOPPED, "empty"), 50
 
 

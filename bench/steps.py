@@ -1,6 +1,6 @@
 """Times PyTorch steps with and without a method, inside one process.
 
-    steps.py METHOD MODEL:STEPS_IN_A_PHASE...
+    steps.py METHOD MODEL:STEPS_IN_A_PHASE:PHASES...
 
 METHOD is `window` (cudaProfilerStart and Stop, in turns), `profiler` (torch.profiler) or a library
 to inject. CUPTI cannot be detached, so with the last two all the off phases come first. Prints the
@@ -16,8 +16,6 @@ import time
 import models
 import torch
 import torchvision  # noqa: F401
-
-PHASES = 8
 
 
 def time_phase(step: models.Step, steps: int) -> float:
@@ -43,15 +41,16 @@ def main() -> None:
     input("imported\n")
     method = sys.argv[1]
     plan = [argument.split(":") for argument in sys.argv[2:]]
-    loads = {name: (models.build(name), int(steps)) for name, steps in plan}
+    loads = {name: (models.build(name), int(steps)) for name, steps, _ in plan}
+    phases = {name: range(int(count)) for name, _, count in plan}
     times: dict[str, dict[str, list[float]]] = {name: {"off": [], "on": []} for name in loads}
     if method != "window":
         for name, load in loads.items():
-            times[name]["off"] = [time_phase(*load) for _ in range(PHASES)]
+            times[name]["off"] = [time_phase(*load) for _ in phases[name]]
     if "/" in method:
         ctypes.CDLL(method).InitializeInjection()
     for name, load in loads.items():
-        for _ in range(PHASES):
+        for _ in phases[name]:
             if method == "window":
                 times[name]["off"].append(time_phase(*load))
             with switched_on(method):

@@ -13,14 +13,14 @@ Step = Callable[[], object]
 WARM_UP = 3
 
 
-def resnet() -> Step:
-    """ResNet-50 training, batch 64, bf16."""
+def resnet(batch: int = 64) -> Step:
+    """ResNet-50 training in bf16."""
     import torchvision
 
     model = torchvision.models.resnet50().cuda().to(memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-    images = torch.randn(64, 3, 224, 224, device="cuda").to(memory_format=torch.channels_last)
-    labels = torch.randint(1000, (64,), device="cuda")
+    images = torch.randn(batch, 3, 224, 224, device="cuda").to(memory_format=torch.channels_last)
+    labels = torch.randint(1000, (batch,), device="cuda")
 
     def step() -> None:
         optimizer.zero_grad()
@@ -56,7 +56,12 @@ def convnext() -> Step:
     return inference(torchvision.models.convnext_tiny(), 16, 3, 224, 224)
 
 
-BUILDERS = {"resnet": resnet, "encoder": encoder, "convnext": convnext}
+BUILDERS: dict[str, Callable[[], Step]] = {
+    "resnet": resnet,
+    "resnet256": lambda: resnet(256),
+    "encoder": encoder,
+    "convnext": convnext,
+}
 
 
 def mark() -> None:
