@@ -10,7 +10,7 @@ static const struct {
     {"record", run_record, "trace a command and its children, and print a summary"},
     {"report", run_report, "say where the time and the memory went"},
     {"diff", run_diff, "say what got slower or faster between two runs"},
-    {"export", run_export, "write a trace as a timeline for Perfetto, or as CSV"},
+    {"export", run_export, "write a trace as a timeline, or as tables for other tools"},
     {"info", run_info, "say what a trace holds, and whether it is whole"},
     {"start", run_start, "open a window in a recording that was begun with --paused"},
     {"stop", run_stop, "close it again"},

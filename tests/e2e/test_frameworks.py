@@ -11,20 +11,20 @@ FRAMEWORKS = (sys.executable, ROOT / "tests/gpu/frameworks.py")
 
 @variants("gpu")
 class Models(Case):
-    reference = ()
+    def run_reference(self):
+        path, env = self.reference_settings()
+        self.assertEqual(run(*MODELS, env=env).returncode, 0)
+        return compare.read_reference(path)
 
     def test_resnet_and_encoder(self):
         self.need("torch", "torchvision")
-        if not self.reference:  # one run serves both hooks
-            path, env = self.reference_settings()
-            self.assertEqual(run(*MODELS, env=env).returncode, 0)
-            type(self).__base__.reference = compare.read_reference(path)
+        reference = self.once_for_hooks("models", self.run_reference)
         trace = self.record_command(*MODELS)
         rows = read_rows(trace.folder, "--mangled")
         self.assert_whole(trace)
-        self.assertEqual(compare.census(rows), compare.census(self.reference))
+        self.assertEqual(compare.census(rows), compare.census(reference))
         resnet, encoder = map(
-            compare.score_kernels, compare.marked_parts(rows), compare.marked_parts(self.reference)
+            compare.score_kernels, compare.marked_parts(rows), compare.marked_parts(reference)
         )
         for score, tolerance in ((resnet, 0.03), (encoder, 0.2)):
             self.assertLessEqual(score.median_ns, 700, score)
