@@ -20,13 +20,21 @@ class Correction(Case):
     def test_spins(self):
         compare.assert_spins(self, compare.pair_up(*beside_reference("spins")))
 
-    def test_a_launch_bound_encoder(self):
-        rows, reference = beside_reference("encoder")
+    def score_model(self, name):
+        rows, reference = beside_reference(name)
         self.assertEqual(compare.census(rows), compare.census(reference))
         (rows,), (reference,) = compare.marked_parts(rows), compare.marked_parts(reference)
-        score = compare.score_kernels(rows, reference)
+        return compare.score_kernels(rows, reference)
+
+    def test_a_launch_bound_encoder(self):
+        score = self.score_model("encoder")
         self.assertLessEqual(score.median_ns, 350, score)
         self.assertAlmostEqual(score.total_ratio, 1, delta=0.05, msg=score)
+
+    def test_resnet_with_its_short_queues_and_late_stop_events(self):
+        score = self.score_model("resnet")
+        self.assertLessEqual(score.median_ns, 270, score)
+        self.assertAlmostEqual(score.total_ratio, 1, delta=0.01, msg=score)
 
     def test_copies(self):
         pairs = [pair for pair in compare.pair_up(*beside_reference("copies")) if pair[0]["bytes"]]
