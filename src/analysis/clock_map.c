@@ -95,26 +95,35 @@ static int64_t extend(const struct knot *knot, double drift, int64_t gpu_ns)
     return knot->offset + (int64_t)(drift * (double)(gpu_ns - knot->gpu_ns));
 }
 
-/* A busy bus delays an anchor's event, and a busy driver the reading after it. The first makes its
- * wait longer than most, and the second shorter. Returns how many points are left. */
-static size_t keep_undisturbed(const struct knot *points, size_t count, struct knot *kept)
+static size_t keep_near(const struct knot *points, size_t count, int64_t wait_ns, struct knot *kept)
 {
-    int64_t waits[2 * NEIGHBOURS + 1];
     size_t left = 0;
 
     for (size_t i = 0; i < count; i++)
-        waits[i] = points[i].wait_ns;
-    evt_median(waits, count);
-
-    int64_t usual = waits[count / 3];
-
-    for (size_t i = 0; i < count; i++)
-        if (llabs(points[i].wait_ns - usual) <= MAX(usual / 8, 500))
+        if (llabs(points[i].wait_ns - wait_ns) <= MAX(wait_ns / 8, 500))
             kept[left++] = points[i];
     return left;
 }
 
-static struct knot smooth(const struct knot *points, size_t count, size_t middle, double overall)
+/* A busy bus delays an anchor's event, and a busy driver the reading after it. The first makes its
+ * wait longer than it was in calibration, and the second shorter. Where hardly any waits are like
+ * that one, the usual one stands for it. Returns how many points are left. */
+static size_t keep_undisturbed(const struct knot *points, size_t count, int64_t round_trip,
+                               struct knot *kept)
+{
+    int64_t waits[2 * NEIGHBOURS + 1];
+    size_t left = round_trip > 0 ? keep_near(points, count, round_trip, kept) : 0;
+
+    if (left >= 3 && left >= count / 5)
+        return left;
+    for (size_t i = 0; i < count; i++)
+        waits[i] = points[i].wait_ns;
+    evt_median(waits, count);
+    return keep_near(points, count, waits[count / 3], kept);
+}
+
+static struct knot smooth(const struct knot *points, size_t count, size_t middle, double overall,
+                          int64_t round_trip)
 {
     int64_t at = points[middle].gpu_ns, offsets[2 * NEIGHBOURS + 1];
     struct knot kept[2 * NEIGHBOURS + 1] = {0};
@@ -124,7 +133,7 @@ static struct knot smooth(const struct knot *points, size_t count, size_t middle
         first--;
     while (last + 1 < count && last - middle < NEIGHBOURS && points[last + 1].gpu_ns - at < WINDOW)
         last++;
-    count = keep_undisturbed(points + first, last - first + 1, kept);
+    count = keep_undisturbed(points + first, last - first + 1, round_trip, kept);
 
     double drift = fit_drift(kept, count, overall);
 
@@ -133,7 +142,7 @@ static struct knot smooth(const struct knot *points, size_t count, size_t middle
     return (struct knot){.gpu_ns = at, .offset = evt_median(offsets, count), .drift = drift};
 }
 
-struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context)
+struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context, int64_t round_trip)
 {
     g_autoptr(GArray) points = select_anchors(anchors, context);
 
@@ -146,7 +155,7 @@ struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context)
 
     map->knots = g_array_sized_new(FALSE, FALSE, sizeof(struct knot), points->len);
     for (guint i = 0; i < points->len; i++) {
-        struct knot knot = smooth(all, points->len, i, overall);
+        struct knot knot = smooth(all, points->len, i, overall, round_trip);
 
         g_array_append_val(map->knots, knot);
     }

@@ -8,8 +8,9 @@
 
 struct evt_clock_map;
 
-/* From those of `anchors` (struct evt_anchor) that belong to `context`. NULL if none does. */
-struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context);
+/* From those of `anchors` (struct evt_anchor) that belong to `context`. NULL if none does.
+ * `round_trip` is an anchor's wait in calibration, or 0. */
+struct evt_clock_map *evt_clock_map_new(const GArray *anchors, int64_t context, int64_t round_trip);
 void evt_clock_map_free(struct evt_clock_map *map);
 
 /* When a cuEventRecord on an idle stream must return for its event to fire at `gpu_ns`. That is

@@ -68,7 +68,9 @@ static struct context *context_of(struct evt_timeline *timeline, int64_t id)
         context = g_new0(struct context, 1);
         if (info && is_plausible(&info->bias))
             context->info = *info;
-        context->clock = evt_clock_map_new(timeline->trace->anchors, id);
+        context->clock =
+            evt_clock_map_new(timeline->trace->anchors, id,
+                              context->info.bias.measured ? context->info.bias.round_trip : 0);
         g_hash_table_insert(timeline->contexts, GSIZE_TO_POINTER(id), context);
     }
     return context;

@@ -35,12 +35,36 @@ TEST(clock, drift_is_followed_for_a_day_despite_noise_and_stalls)
         g_array_append_val(anchors, anchor);
     }
 
-    struct evt_clock_map *map = evt_clock_map_new(anchors, 1);
+    struct evt_clock_map *map = evt_clock_map_new(anchors, 1, 0);
 
     for (int64_t t = 12345678; t < 86400 * EVT_SECOND; t += 9 * EVT_SECOND + 7654321)
         ASSERT_NEAR((double)(evt_clock_map_to_host(map, gpu_time(t)) - t), 0, 400);
     evt_clock_map_free(map);
-    CU_ASSERT_PTR_NULL(evt_clock_map_new(anchors, 2));
+    CU_ASSERT_PTR_NULL(evt_clock_map_new(anchors, 2, 0));
+}
+
+/* Of each five anchors, `late` are taken by a thread that returns 2.2 us late. */
+static void assert_clock_holds(int late, int64_t round_trip)
+{
+    g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(struct evt_anchor));
+
+    for (int64_t i = 0, t = 0; i < 60; i++, t += 50 * EVT_MS) {
+        int64_t delay = i % 5 < late ? 2200 : 0;
+
+        g_array_append_val(anchors, ((struct evt_anchor){1, gpu_time(t), t + delay, 5000 - delay}));
+    }
+
+    struct evt_clock_map *map = evt_clock_map_new(anchors, 1, round_trip);
+
+    for (int64_t t = 0; t < 3 * EVT_SECOND; t += 7 * EVT_MS)
+        ASSERT_NEAR((double)(evt_clock_map_to_host(map, gpu_time(t)) - t), 0, 50);
+    evt_clock_map_free(map);
+}
+
+TEST(clock, calibration_tells_the_good_anchors_when_a_busy_driver_disturbs_most)
+{
+    assert_clock_holds(3, 4800);
+    assert_clock_holds(1, 9000); /* it no longer holds, and is not needed */
 }
 
 static void describe_machine(struct builder *builder, GRand *random, struct evt_bias truth,
