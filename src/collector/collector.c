@@ -91,7 +91,7 @@ static void forget(struct evt_harvest *harvest)
     evt_registry_forget(harvest->stream);
     g_hash_table_remove(collector.harvests, harvest->stream);
     evt_watch_clear(&harvest->watch);
-    evt_stream_trim(harvest->stream, false); /* an idle thread may hold on to it for good */
+    evt_stream_trim(harvest->stream); /* an idle thread may hold on to it for good */
     evt_stream_unref(harvest->stream);
     g_free(harvest);
 }
@@ -112,7 +112,7 @@ static void harvest_group(struct group *group, bool events_live, int64_t now)
         bool over = is_over(harvest);
 
         if (over || now - harvest->active_ns > TRIM_AFTER || evt_slots_are_used_up())
-            evt_stream_trim(harvest->stream, events_live);
+            evt_stream_trim(harvest->stream);
         if (over)
             forget(g_ptr_array_remove_index(group->harvests, i));
         else
@@ -154,6 +154,8 @@ static void visit_live_context(struct group *group, int64_t now)
         if (evt_cuda_enter(&scope, context->handle)) {
             keep_clock(group, now);
             harvest_group(group, context->state == EVT_CONTEXT_LIVE, now);
+            if (now - group->active_ns > TRIM_AFTER)
+                evt_events_trim(&context->events);
             evt_cuda_leave(&scope);
         } else {
             evt_context_fail(context, CUDA_ERROR_INVALID_CONTEXT);
@@ -248,8 +250,9 @@ static void give_back(struct evt_context *context)
         struct evt_harvest *harvest = group->harvests->pdata[i];
 
         evt_harvest_run(harvest, collector.journal, false);
-        evt_stream_trim(harvest->stream, true);
+        evt_stream_trim(harvest->stream);
     }
+    evt_events_trim(&context->events);
     evt_gpu_clock_release(&context->clock);
     if (context->stamper && collector.may_wait && evt_state.captures == 0)
         evt_stamper_unload(context->stamper);

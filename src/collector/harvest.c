@@ -111,7 +111,9 @@ static void finish(struct evt_harvest *harvest, struct evt_journal *journal, str
 
 void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, bool events_live)
 {
-    struct evt_spares finished = {0};
+    struct evt_stream *stream = harvest->stream;
+    struct evt_slot_list finished = {0};
+    struct evt_handful events = {0};
     uint64_t count = 0;
 
     harvest->ended = 0;
@@ -120,12 +122,16 @@ void evt_harvest_run(struct evt_harvest *harvest, struct evt_journal *journal, b
         struct evt_slot *slot = evt_slot_list_shift(&harvest->pending);
 
         finish(harvest, journal, slot);
-        evt_spares_add(&finished, slot);
+        if (stream->context)
+            evt_stream_gather_events(stream, slot, &events);
+        evt_slot_list_append(&finished, slot);
         harvest->ended -= harvest->ended > 0;
         count++;
     }
+    if (stream->context)
+        evt_events_return(&stream->context->events, &events);
     if (count)
-        evt_queue_recycle(&harvest->stream->queue, &finished, count);
+        evt_queue_recycle(&stream->queue, finished, count);
 }
 
 void evt_harvest_announce(struct evt_harvest *harvest, struct evt_journal *journal)

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/events.h"
 #include "core/gpu_clock.h"
 #include "core/stamps.h"
 
@@ -35,6 +36,8 @@ struct evt_context {
      * across a call that may destroy it. Nobody waits for it without a deadline. */
     pthread_mutex_t gate;
     struct evt_gpu_clock clock; /* under the gate */
+
+    struct evt_events events;
 
     /* The legacy stream and the blocking streams wait for each other's work, which these count. */
     _Alignas(64) atomic_uint legacy_work;

@@ -37,11 +37,11 @@ struct evt_slot *evt_slot_list_shift(struct evt_slot_list *list)
     return slot;
 }
 
-EVT_COLD static struct evt_slot_list take_all(struct evt_queue *queue, struct evt_slot_list *list)
+EVT_COLD static struct evt_slot_list take_all(struct evt_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    struct evt_slot_list all = *list;
-    *list = (struct evt_slot_list){0};
+    struct evt_slot_list all = queue->spares;
+    queue->spares = (struct evt_slot_list){0};
     pthread_mutex_unlock(&queue->lock);
     return all;
 }
@@ -77,35 +77,26 @@ void evt_slot_clear(struct evt_slot *slot)
         evt_replay_clear(&slot->replay);
 }
 
-void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot)
-{
-    evt_slot_list_append(&spares->lists[slot->stop != NULL], slot);
-}
-
-EVT_COLD static struct evt_slot *take_one(struct evt_queue *queue, struct evt_slot_list *list)
+EVT_COLD static struct evt_slot *take_one(struct evt_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    struct evt_slot *slot = evt_slot_list_shift(list);
+    struct evt_slot *slot = evt_slot_list_shift(&queue->spares);
     pthread_mutex_unlock(&queue->lock);
     return slot;
 }
 
-struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
-                                bool with_events)
+struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_slot_list *reserve)
 {
-    struct evt_slot_list *shared = &queue->spares.lists[with_events];
     struct evt_slot *slot;
 
     if (EVT_LIKELY(reserve)) {
-        struct evt_slot_list *own = &reserve->lists[with_events];
-
-        if (!own->first)
-            *own = take_all(queue, shared);
-        slot = evt_slot_list_shift(own);
-        if (own->first) /* it arrives while the driver is busy with this call */
-            evt_prefetch_to_write(own->first, sizeof *slot);
+        if (!reserve->first)
+            *reserve = take_all(queue);
+        slot = evt_slot_list_shift(reserve);
+        if (reserve->first) /* it arrives while the driver is busy with this call */
+            evt_prefetch_to_write(reserve->first, sizeof *slot);
     } else {
-        slot = take_one(queue, shared);
+        slot = take_one(queue);
     }
     return slot ? slot : new_slot();
 }
@@ -124,7 +115,7 @@ EVT_COLD void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot)
 {
     evt_slot_clear(slot);
     pthread_mutex_lock(&queue->lock);
-    evt_spares_add(&queue->spares, slot);
+    evt_slot_list_append(&queue->spares, slot);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -143,36 +134,27 @@ void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending)
     join(pending, in_order);
 }
 
-void evt_queue_recycle(struct evt_queue *queue, struct evt_spares *finished, uint64_t count)
+void evt_queue_recycle(struct evt_queue *queue, struct evt_slot_list finished, uint64_t count)
 {
     pthread_mutex_lock(&queue->lock);
-    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++)
-        join(&queue->spares.lists[kind], finished->lists[kind]);
+    join(&queue->spares, finished);
     pthread_mutex_unlock(&queue->lock);
     atomic_fetch_add(&queue->finished_count, count);
 }
 
-void evt_spares_free(struct evt_spares *spares, bool events_live)
+void evt_slot_list_free(struct evt_slot_list *list)
 {
-    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++) {
-        for (struct evt_slot *slot; (slot = evt_slot_list_shift(&spares->lists[kind]));) {
-            if (events_live && slot->start)
-                evt_cuda.event_destroy(slot->start);
-            if (events_live && slot->stop)
-                evt_cuda.event_destroy(slot->stop);
-            free(slot);
-            atomic_fetch_sub(&slot_count, 1);
-        }
+    for (struct evt_slot *slot; (slot = evt_slot_list_shift(list));) {
+        free(slot);
+        atomic_fetch_sub(&slot_count, 1);
     }
 }
 
-void evt_queue_trim(struct evt_queue *queue, bool events_live)
+void evt_queue_trim(struct evt_queue *queue)
 {
-    struct evt_spares spares;
+    struct evt_slot_list spares = take_all(queue);
 
-    for (int kind = 0; kind < EVT_SLOT_KINDS; kind++)
-        spares.lists[kind] = take_all(queue, &queue->spares.lists[kind]);
-    evt_spares_free(&spares, events_live);
+    evt_slot_list_free(&spares);
 }
 
 void evt_queue_clear(struct evt_queue *queue)
@@ -182,5 +164,5 @@ void evt_queue_clear(struct evt_queue *queue)
     evt_queue_collect(queue, &late);
     for (struct evt_slot *slot; (slot = evt_slot_list_shift(&late));)
         evt_queue_put_back(queue, slot);
-    evt_queue_trim(queue, false);
+    evt_queue_trim(queue);
 }

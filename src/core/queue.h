@@ -1,4 +1,4 @@
-/* Carries operations from application threads to the collector, and their events back. */
+/* Carries operations from application threads to the collector, and their slots back. */
 #ifndef EVT_CORE_QUEUE_H
 #define EVT_CORE_QUEUE_H
 
@@ -8,10 +8,10 @@
 #include "core/plan.h"
 #include "driver/cuda.h"
 
-/* An operation with its event pair. Slots are recycled, events and all. */
+/* An operation with its event pair. Slots are recycled. */
 struct evt_slot {
     _Alignas(EVT_CACHE_LINE) struct evt_slot *next;
-    CUevent start; /* each is created when it is first needed */
+    CUevent start; /* each is NULL unless the operation uses it */
     CUevent stop;
     struct evt_op op;
     struct evt_label *label; /* holds a reference */
@@ -27,24 +27,12 @@ struct evt_slot_list {
     struct evt_slot *last;
 };
 
-/* Slots that have events are kept apart from those that have none, so that sampling reuses a few
- * events instead of giving some to every slot. */
-enum {
-    EVT_SLOT_BARE,
-    EVT_SLOT_WITH_EVENTS,
-    EVT_SLOT_KINDS
-};
-
-struct evt_spares {
-    struct evt_slot_list lists[EVT_SLOT_KINDS];
-};
-
 struct evt_queue {
     struct evt_slot *_Atomic submitted; /* the newest first */
     _Atomic uint64_t submitted_count;
     _Atomic uint64_t finished_count;
     pthread_mutex_t lock; /* of the spares: held for a few instructions, and never across a call */
-    struct evt_spares spares;
+    struct evt_slot_list spares;
 };
 
 void evt_slot_list_append(struct evt_slot_list *list, struct evt_slot *slot);
@@ -62,10 +50,8 @@ bool evt_slots_are_used_up(void);
 /* Drops what the slot's operation refers to. */
 void evt_slot_clear(struct evt_slot *slot);
 
-void evt_spares_add(struct evt_spares *spares, struct evt_slot *slot);
-
-/* Frees them. Their events are destroyed only if `events_live`. */
-void evt_spares_free(struct evt_spares *spares, bool events_live);
+/* For slots that are clear. No event is touched. */
+void evt_slot_list_free(struct evt_slot_list *list);
 
 void evt_queue_init(struct evt_queue *queue);
 
@@ -75,16 +61,15 @@ void evt_queue_clear(struct evt_queue *queue);
 /* For application threads. Taking gives NULL when the process holds as many slots as it may; a
  * slot that was taken is either submitted or put back. `reserve`, which may be NULL, is the
  * caller's own, and saves locking for each slot. */
-struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_spares *reserve,
-                                bool with_events);
+struct evt_slot *evt_queue_take(struct evt_queue *queue, struct evt_slot_list *reserve);
 void evt_queue_submit(struct evt_queue *queue, struct evt_slot *slot);
 void evt_queue_put_back(struct evt_queue *queue, struct evt_slot *slot);
 
 /* For the collector: appends what was submitted to `pending`, and returns `count` slots. */
 void evt_queue_collect(struct evt_queue *queue, struct evt_slot_list *pending);
-void evt_queue_recycle(struct evt_queue *queue, struct evt_spares *finished, uint64_t count);
+void evt_queue_recycle(struct evt_queue *queue, struct evt_slot_list finished, uint64_t count);
 
-/* As evt_spares_free(), for the queue's own. */
-void evt_queue_trim(struct evt_queue *queue, bool events_live);
+/* Frees the spare slots. */
+void evt_queue_trim(struct evt_queue *queue);
 
 #endif

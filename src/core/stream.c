@@ -34,7 +34,7 @@ void evt_stream_unref(struct evt_stream *stream)
 {
     if (!stream || atomic_fetch_sub(&stream->references, 1) != 1)
         return;
-    evt_stream_trim(stream, false);
+    evt_stream_trim(stream);
     evt_queue_clear(&stream->queue);
     g_free(stream->last_name);
     evt_context_unref(stream->context);
@@ -42,17 +42,26 @@ void evt_stream_unref(struct evt_stream *stream)
     free(stream);
 }
 
-void evt_stream_trim(struct evt_stream *stream, bool events_live)
+void evt_stream_trim(struct evt_stream *stream)
 {
-    struct evt_spares reserve = {0};
+    struct evt_slot_list reserve = {0};
 
     if (pthread_mutex_trylock(&stream->turn) == 0) {
         reserve = stream->reserve;
-        stream->reserve = (struct evt_spares){0};
+        stream->reserve = (struct evt_slot_list){0};
+        if (stream->context)
+            evt_events_return(&stream->context->events, &stream->handful);
         pthread_mutex_unlock(&stream->turn);
     }
-    evt_spares_free(&reserve, events_live);
-    evt_queue_trim(&stream->queue, events_live);
+    evt_slot_list_free(&reserve);
+    evt_queue_trim(&stream->queue);
+}
+
+void evt_stream_gather_events(const struct evt_stream *stream, struct evt_slot *slot,
+                              struct evt_handful *handful)
+{
+    evt_events_gather(&stream->context->events, handful, &slot->start);
+    evt_events_gather(&stream->context->events, handful, &slot->stop);
 }
 
 EVT_COLD static void give_number(struct evt_stream *stream)

@@ -35,13 +35,14 @@ struct evt_stream {
     atomic_uint intrusions;
     pthread_mutex_t turn;
 
-    struct evt_spares reserve; /* under the turn */
+    struct evt_slot_list reserve; /* under the turn */
 
     /* Under the turn: the last stop event, if it can serve as the next start event. */
     int64_t boundary_ns; /* when it was recorded, or 0 */
     struct evt_surroundings boundary;
 
     struct evt_queue queue;
+    struct evt_handful handful; /* under the turn */
 
     void *green;                  /* its green context, if any */
     char *last_name;              /* the name that it had when retired; under the registry's lock */
@@ -60,8 +61,12 @@ void evt_stream_unref(struct evt_stream *stream);
 bool evt_stream_begin_call(struct evt_stream *stream, bool *waited);
 void evt_stream_end_call(struct evt_stream *stream, bool had_turn);
 
-/* Frees the slots that are not in use, as evt_spares_free() does. */
-void evt_stream_trim(struct evt_stream *stream, bool events_live);
+/* Frees the slots that are not in use, and gives the context its spare events back. */
+void evt_stream_trim(struct evt_stream *stream);
+
+/* Moves the slot's events towards the context's pool, as evt_events_gather() does. */
+void evt_stream_gather_events(const struct evt_stream *stream, struct evt_slot *slot,
+                              struct evt_handful *handful);
 
 /* Numbers the stream, unless it has had work before. */
 void evt_stream_note_work(struct evt_stream *stream);

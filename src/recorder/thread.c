@@ -158,8 +158,7 @@ static bool open_lane(struct evt_stream **lane, const void *owner)
 
 void evt_lane_add_span(struct evt_stream **lane, const void *owner, const struct evt_span *span)
 {
-    struct evt_slot *slot =
-        open_lane(lane, owner) ? evt_queue_take(&(*lane)->queue, NULL, false) : NULL;
+    struct evt_slot *slot = open_lane(lane, owner) ? evt_queue_take(&(*lane)->queue, NULL) : NULL;
 
     if (!slot) {
         evt_state.dropped++;

@@ -22,22 +22,26 @@ enum {
     EVENT_BYTES = 256
 };
 
-EVT_COLD static CUresult create_event(const struct evt_stream *stream, CUevent *event)
+/* An intruder cannot use the stream's handful. */
+EVT_COLD static CUevent draw_event(struct evt_thread *thread, const struct evt_visit *visit)
 {
-    struct evt_cuda_scope scope;
+    struct evt_handful just_one = {0};
+    struct evt_handful *handful = visit->has_turn ? &visit->stream->handful : &just_one;
 
-    if (!evt_cuda_enter(&scope, stream->context->handle))
-        return CUDA_ERROR_INVALID_CONTEXT;
-
-    CUresult result = evt_cuda.event_create(event, CU_EVENT_DEFAULT);
-
-    evt_cuda_leave(&scope);
-    return result;
+    thread->took_detour = true;
+    if (!evt_events_draw(&visit->stream->context->events, handful))
+        return NULL;
+    return handful->events[--handful->count];
 }
 
-static CUresult ensure_event(const struct evt_stream *stream, CUevent *event)
+/* NULL if none can be created. */
+static CUevent take_event(struct evt_thread *thread, const struct evt_visit *visit)
 {
-    return *event ? CUDA_SUCCESS : create_event(stream, event);
+    struct evt_handful *handful = &visit->stream->handful;
+
+    if (visit->has_turn && handful->count)
+        return handful->events[--handful->count];
+    return draw_event(thread, visit);
 }
 
 static void give_up_timing(struct evt_op *op)
@@ -63,22 +67,24 @@ static bool can_reuse_boundary(const struct evt_visit *visit, const struct evt_o
            memcmp(&stream->boundary, &visit->before, sizeof visit->before) == 0;
 }
 
-static bool start_timing(const struct evt_visit *visit)
+static bool start_timing(struct evt_thread *thread, const struct evt_visit *visit)
 {
     const struct evt_stream *stream = visit->stream;
     struct evt_slot *slot = visit->slot;
 
     slot->op.flags |= EVT_FLAG_TIMED;
-    if (stream->context->state != EVT_CONTEXT_LIVE ||
-        ensure_event(stream, &slot->stop) != CUDA_SUCCESS)
+    if (stream->context->state != EVT_CONTEXT_LIVE)
+        return false;
+    slot->stop = take_event(thread, visit);
+    if (!slot->stop)
         return false;
     evt_prefetch_to_write(slot->stop, EVENT_BYTES);
     if (EVT_LIKELY(can_reuse_boundary(visit, &slot->op))) {
         slot->op.flags |= EVT_FLAG_SHARED_START;
         return true;
     }
-    return ensure_event(stream, &slot->start) == CUDA_SUCCESS &&
-           evt_cuda.event_record(slot->start, stream->key.handle) == CUDA_SUCCESS;
+    slot->start = take_event(thread, visit);
+    return slot->start && evt_cuda.event_record(slot->start, stream->key.handle) == CUDA_SUCCESS;
 }
 
 /* Returns false if the driver queues nothing for it. */
@@ -160,7 +166,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
 
     bool timed = !(op.flags & EVT_FLAG_SKIPPED);
     struct evt_slot *slot = visit->slot =
-        evt_queue_take(&stream->queue, visit->has_turn ? &stream->reserve : NULL, timed);
+        evt_queue_take(&stream->queue, visit->has_turn ? &stream->reserve : NULL);
 
     if (!slot) {
         visit->omission = op.flags & EVT_FLAG_OMITTED ? visit->omission : &evt_state.dropped;
@@ -178,8 +184,7 @@ static void begin_operation(struct evt_thread *thread, struct evt_visit *visit,
         thread->replay = (struct evt_replay){0};
     }
     if (timed) {
-        thread->took_detour |= !slot->stop;
-        if (!start_timing(visit))
+        if (!start_timing(thread, visit))
             give_up_timing(&slot->op);
         thread->took_detour |= !(slot->op.flags & EVT_FLAG_SHARED_START);
     }
@@ -251,6 +256,15 @@ static bool stop_timing(struct evt_thread *thread, const struct evt_visit *visit
     return result == CUDA_SUCCESS && shares_boundaries(op);
 }
 
+EVT_COLD static void put_back(struct evt_stream *stream, struct evt_slot *slot)
+{
+    struct evt_handful events = {0};
+
+    evt_stream_gather_events(stream, slot, &events);
+    evt_events_return(&stream->context->events, &events);
+    evt_queue_put_back(&stream->queue, slot);
+}
+
 static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool succeeded,
                       int64_t return_ns)
 {
@@ -269,7 +283,7 @@ static void end_visit(struct evt_thread *thread, struct evt_visit *visit, bool s
             boundary_ns = 0;
         }
     } else if (visit->slot) {
-        evt_queue_put_back(&stream->queue, visit->slot);
+        put_back(stream, visit->slot);
     }
     if (EVT_LIKELY(visit->has_turn)) {
         stream->boundary_ns = boundary_ns;

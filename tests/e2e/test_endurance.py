@@ -84,6 +84,12 @@ class Growth(Case):
 
 @variants("sim")
 class Limits(Case):
+    def test_streams_share_their_events(self):
+        trace = self.record("streams_in_turn")
+        self.assertEqual(trace.info["kernels"], 20 * 401)
+        events = int(re.search(r"^heap \d+ events (\d+)", trace.stderr, re.M)[1])
+        self.assertLess(events, 20 * 400 / 2)
+
     def record_limited(self, when_full):
         options = ("--max-size", LIMIT, "--when-full", when_full)
         running = self.start_command(SCENARIO, "steady", LAUNCHES, options=options)

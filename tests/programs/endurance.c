@@ -100,6 +100,21 @@ SCENARIO(steady_rounds)
     in_rounds(launch_steadily, argument_or(150000));
 }
 
+/* Each stream in its turn has 400 launches in flight. */
+SCENARIO(streams_in_turn)
+{
+    set_up();
+    for (int i = 0; i < 20; i++) {
+        CUstream own = new_stream(CU_STREAM_NON_BLOCKING);
+
+        spin(kernel, own, 10 * MS);
+        launch(own, 400);
+        OK(cuStreamSynchronize(own));
+        usleep(20000);
+    }
+    say_use();
+}
+
 static void open_windows(long count)
 {
     for (long i = 0; i < count; i++) {

@@ -68,19 +68,19 @@ TEST(queue, slots_run_out_and_come_back)
     uint64_t count = 0;
 
     evt_queue_init(&queue);
-    for (struct evt_slot *slot; (slot = evt_queue_take(&queue, NULL, false));
+    for (struct evt_slot *slot; (slot = evt_queue_take(&queue, NULL));
          evt_queue_submit(&queue, slot))
         slot->op.bytes = count++;
     CU_ASSERT_EQUAL(count, 65536);
     evt_queue_collect(&queue, &pending);
     CU_ASSERT(pending.first->op.bytes == 0 && pending.last->op.bytes == count - 1);
-    evt_queue_recycle(&queue, &(struct evt_spares){{pending}}, count);
+    evt_queue_recycle(&queue, pending, count);
 
-    struct evt_slot *again = evt_queue_take(&queue, NULL, false);
+    struct evt_slot *again = evt_queue_take(&queue, NULL);
 
     CU_ASSERT_PTR_NOT_NULL_FATAL(again);
     evt_queue_put_back(&queue, again);
-    evt_queue_trim(&queue, false);
+    evt_queue_trim(&queue);
 }
 
 static size_t dropped;
