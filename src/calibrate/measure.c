@@ -25,10 +25,9 @@ enum {
 #define PATIENCE (200 * EVT_MS)
 
 /* Spins for a given time and stores how long it took. PTX 6.0 loads on every driver from 9.0 on.
- * A kernel ends when its stores have arrived, and half of the L2 cache is 0.2 us further away than
- * the other. Real kernels write to both, so each thread here stores to another page.
- * The module is never unloaded, and holds the results, because unloading and freeing both wait for
- * the whole context. */
+ * What follows a kernel takes up to 0.2 us longer for some addresses that it stores to. Real
+ * kernels store to many, so each thread here stores to another page. The module is never unloaded,
+ * and holds the results, because unloading and freeing both wait for the whole context. */
 static const char program[] = ".version 6.0\n"
                               ".target sm_35\n"
                               ".address_size 64\n"
@@ -235,7 +234,7 @@ static void add_link(struct bench *bench, CUgraph graph, const struct evt_stamps
     CUdeviceptr out = bench->spans + (unsigned)trial * sizeof(int64_t);
     struct evt_kernel_node spin = {.function = bench->spin,
                                    .grid = {1, 1, 1},
-                                   .block = {THREADS, 1, 1},
+                                   .block = {1, 1, 1},
                                    .parameters = (void *[]){&ns, &out}};
     CUgraphNode node = NULL;
 
