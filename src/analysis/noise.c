@@ -7,7 +7,7 @@
 enum {
     /* On an idle stream a duration carries the error of the clock and of the calibration. */
     IDLE_DRIFT_NS = 600,
-    QUEUED_DRIFT_NS = 150,
+    QUEUED_DRIFT_NS = 300, /* of the calibration alone */
     SURELY_QUEUED_NS = 20000,
 };
 
