@@ -65,7 +65,7 @@ struct bench {
     int64_t event_call;
     CUevent starts[TRIALS];
     CUevent stops[TRIALS];
-    int64_t returned_ns[TRIALS];
+    int64_t returned_ns[TRIALS + 1]; /* as with the spans, the last is for launches besides them */
 };
 
 #define STEP(bench, call) ((bench)->error = (bench)->error ? (bench)->error : (call))
