@@ -18,8 +18,9 @@ struct evt_reading {
 };
 
 struct evt_quick_clock {
-    uint64_t pace;  /* nanoseconds in 2^32 ticks; 0 while it is not known */
-    uint64_t reach; /* ticks after `last` for which that may be used; 0 for none */
+    uint64_t pace;   /* nanoseconds in 2^32 ticks; 0 while it is not known */
+    uint64_t reach;  /* ticks after `last` for which that may be used; 0 for none */
+    int64_t told_ns; /* the latest time that it gave */
     struct evt_reading last;
     struct evt_reading first;
     int64_t try_ns; /* no counter is read before then */
@@ -51,13 +52,16 @@ static inline uint64_t evt_ticks(void)
 /* A true reading, which also sets the clock if it can. */
 int64_t evt_quick_clock_renew(struct evt_quick_clock *clock);
 
+/* Never less than the time before. */
 static inline int64_t evt_quick_now(struct evt_quick_clock *clock)
 {
     int64_t ns;
 
-    if (EVT_LIKELY(clock->reach && evt_quick_clock_at(clock, evt_ticks(), &ns)))
-        return ns;
-    return evt_quick_clock_renew(clock);
+    if (EVT_UNLIKELY(!clock->reach || !evt_quick_clock_at(clock, evt_ticks(), &ns)))
+        ns = evt_quick_clock_renew(clock);
+    if (EVT_LIKELY(ns > clock->told_ns))
+        clock->told_ns = ns;
+    return clock->told_ns;
 }
 
 /* The name of the kernel's clock source, or "unknown". It lasts as long as the process. */

@@ -232,7 +232,8 @@ void evt_memory_exit(struct evt_thread *thread)
         return;
 
     unsigned action = thread->call->action;
-    struct evt_span span = evt_thread_span(thread, EVT_KIND_ALLOC, thread->enter_ns, evt_now());
+    struct evt_span span =
+        evt_thread_span(thread, EVT_KIND_ALLOC, thread->enter_ns, evt_quick_now(&thread->clock));
 
     evt_span_name_call(&span, thread->call);
     if (action < EVT_DO_FREE)

@@ -70,3 +70,11 @@ TEST(quick_clock, its_readings_lie_between_true_ones)
     }
     CU_ASSERT(furthest < 100);
 }
+
+TEST(quick_clock, it_does_not_step_back_to_a_true_reading)
+{
+    struct evt_quick_clock clock = {.told_ns = evt_now() + 3600 * EVT_SECOND};
+    int64_t ahead = clock.told_ns;
+
+    CU_ASSERT_EQUAL(evt_quick_now(&clock), ahead);
+}
