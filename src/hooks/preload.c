@@ -1,33 +1,35 @@
 #include "hooks/preload.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 #include "base/warn.h"
 #include "recorder/recorder.h"
 
 EVT_HOT static void *enter(unsigned id, uint64_t *words)
 {
+    if (!evt_recorder_may_want(evt_mode(), &evt_calls[id]))
+        return NULL;
+
+    int saved_errno = errno;
     struct evt_thread *thread = evt_recorder_claim(&evt_calls[id]);
 
-    if (thread) {
-        int saved_errno = *thread->errno_at;
-
+    if (EVT_LIKELY(thread)) {
         thread->args.words = words;
         evt_recorder_enter(thread);
         if (EVT_UNLIKELY(thread->substitute))
             words[0] = (uintptr_t)thread->substitute;
-        *thread->errno_at = saved_errno;
     }
+    errno = saved_errno;
     return thread;
 }
 
-EVT_HOT static void leave(void *token, int result)
+EVT_HOT static void leave(void *thread, int result)
 {
-    struct evt_thread *thread = token;
-    int saved_errno = *thread->errno_at;
+    int saved_errno = errno;
 
     evt_recorder_exit(thread, (CUresult)result);
-    *thread->errno_at = saved_errno;
+    errno = saved_errno;
 }
 
 static void unknown_entry(const char *name)

@@ -23,11 +23,16 @@ static bool is_wanted(enum evt_role_of_thread role, enum evt_mode mode, unsigned
            evt_state.captures > 0;
 }
 
+bool evt_recorder_may_want(enum evt_mode mode, const struct evt_call *call)
+{
+    return mode != EVT_MODE_OFF && evt_wanted[mode] >> call->action & 1;
+}
+
 EVT_HOT struct evt_thread *evt_recorder_claim(const struct evt_call *call)
 {
     enum evt_mode mode = evt_mode();
 
-    if (mode == EVT_MODE_OFF || !(evt_wanted[mode] >> call->action & 1))
+    if (!evt_recorder_may_want(mode, call))
         return NULL;
 
     struct evt_self self = evt_self;

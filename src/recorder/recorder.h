@@ -7,11 +7,14 @@
  *     the driver's call
  *     evt_recorder_exit(thread, result);
  *
- * Claiming keeps errno; around the rest, the hook does. */
+ * The hook keeps errno. */
 #ifndef EVT_RECORDER_RECORDER_H
 #define EVT_RECORDER_RECORDER_H
 
 #include "recorder/thread.h"
+
+/* If not, a claim would give NULL. It touches neither errno nor the thread's state. */
+bool evt_recorder_may_want(enum evt_mode mode, const struct evt_call *call);
 
 struct evt_thread *evt_recorder_claim(const struct evt_call *call);
 void evt_recorder_enter(struct evt_thread *thread);

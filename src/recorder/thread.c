@@ -1,6 +1,5 @@
 #include "recorder/thread.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -66,17 +65,14 @@ static void create_key(void)
 EVT_COLD static struct evt_thread *create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int saved_errno = errno;
     struct evt_thread *thread = evt_self.thread = calloc(1, sizeof *thread);
 
     if (thread) {
-        thread->errno_at = &errno;
         evt_quick_clock_init(&thread->clock);
         pthread_once(&once, create_key);
         pthread_setspecific(destructor_key, thread);
         evt_presence_add(&thread->presence);
     }
-    errno = saved_errno;
     return thread;
 }
 

@@ -29,7 +29,6 @@ struct evt_thread {
     uint32_t tid;
     unsigned unload_epoch;
     unsigned sampler_session;
-    int *errno_at;
     struct evt_sampler *sampler;
     struct evt_stream *last_stream; /* one of `streams`, or NULL */
     struct evt_cache kernels;
@@ -62,7 +61,7 @@ struct evt_thread {
     struct evt_cache streams;
 };
 
-/* The calling thread's state, which is freed when it ends. NULL for want of memory. Keeps errno. */
+/* The calling thread's state, which is freed when it ends. NULL for want of memory. */
 struct evt_thread *evt_thread_get(void);
 
 /* Completes `slot` with the thread and its annotation, and hands it to the collector. */
