@@ -45,6 +45,7 @@ static GArray *select_anchors(const GArray *anchors, int64_t context)
         else if (anchor->context == context && point.offset > best_late.offset)
             best_late = point;
     }
+    best_late.wait_ns = LONGEST_WAIT; /* its own can be any number in a damaged trace */
     if (points->len == 0 && best_late.offset != INT64_MIN)
         g_array_append_val(points, best_late);
     g_array_sort(points, evt_compare_int64);

@@ -67,6 +67,22 @@ TEST(clock, calibration_tells_the_good_anchors_when_a_busy_driver_disturbs_most)
     assert_clock_holds(1, 9000); /* it no longer holds, and is not needed */
 }
 
+TEST(clock, a_lone_anchor_serves_whatever_its_wait)
+{
+    const int64_t waits[] = {INT64_MIN, -1, 9 * EVT_MS, INT64_MAX};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++) {
+        g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(struct evt_anchor));
+
+        g_array_append_val(anchors, ((struct evt_anchor){1, 1000, 8000, waits[i]}));
+
+        struct evt_clock_map *map = evt_clock_map_new(anchors, 1, 4800);
+
+        CU_ASSERT_EQUAL(evt_clock_map_to_host(map, 1500), 8500);
+        evt_clock_map_free(map);
+    }
+}
+
 static void describe_machine(struct builder *builder, GRand *random, struct evt_bias truth,
                              int error_ns)
 {
