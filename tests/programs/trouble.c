@@ -220,7 +220,8 @@ static void fork_or_launch(int number)
 
         if (child == 0) {
             alarm(20);
-#ifndef __SANITIZE_ADDRESS__ /* whose allocator a fork can leave locked */
+/* Unlike glibc's, a sanitizer's own malloc and pthread_once can be left locked by a fork. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
             evtrace_range_push("in the child");
             evtrace_range_pop();
 #endif
