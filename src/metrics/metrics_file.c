@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/liveness.h"
 #include "util/file_write.h"
 #include "util/warn.h"
 
@@ -85,8 +85,7 @@ static bool is_taken(const struct evt_metrics_file *file, const struct evt_total
         return false;
     if (file->was_written) /* both found the name free at the same moment */
         return true;
-    return other.is_running && (!is_local || (other.pid > 0 && other.pid <= INT32_MAX &&
-                                              (kill((pid_t)other.pid, 0) == 0 || errno == EPERM)));
+    return other.is_running && (!is_local || evt_pid_exists(other.pid));
 }
 
 /* The name still has to end in .prom. */

@@ -24,13 +24,23 @@ bool evt_trace_is_silent_at(const struct evt_trace *trace, int64_t unix_ns)
     return wall_time(trace, trace->heartbeat.next_ns) + GRACE < unix_ns;
 }
 
+static bool is_pid(int64_t pid)
+{
+    return pid > 0 && pid <= INT32_MAX;
+}
+
+bool evt_pid_exists(int64_t pid)
+{
+    return is_pid(pid) && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
+}
+
 bool evt_process_may_exist(const char *host, int64_t pid)
 {
     struct utsname own;
 
-    if (pid <= 0 || pid > INT32_MAX || uname(&own) != 0)
+    if (!is_pid(pid) || uname(&own) != 0)
         return false;
-    return !g_str_equal(host, own.nodename) || kill((pid_t)pid, 0) == 0 || errno == EPERM;
+    return !g_str_equal(host, own.nodename) || evt_pid_exists(pid);
 }
 
 bool evt_trace_was_running_at(const struct evt_trace *trace, int64_t unix_ns)

@@ -10,6 +10,9 @@ int64_t evt_trace_heartbeat_unix_ns(const struct evt_trace *trace);
 /* Whether another heartbeat should have come by then. */
 bool evt_trace_is_silent_at(const struct evt_trace *trace, int64_t unix_ns);
 
+/* On this host. */
+bool evt_pid_exists(int64_t pid);
+
 /* A process on another host is known to have died only once its heartbeat is overdue. */
 bool evt_process_may_exist(const char *host, int64_t pid);
 
