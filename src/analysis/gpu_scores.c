@@ -2,11 +2,11 @@
 
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "analysis/noise.h"
 #include "timeline/correct.h"
 #include "util/hash.h"
+#include "util/median.h"
 
 enum {
     FEWEST_OF_SHAPE = 3, /* timed launches */
@@ -62,6 +62,11 @@ static double time_of(const struct evt_shape_sums *sums)
     return is_valid(sums) ? sums->launches * exp(sums->logs / sums->timed) : 0;
 }
 
+double evt_squared_deviations(const struct evt_shape_sums *sums)
+{
+    return MAX(sums->squared_logs - sums->logs * sums->logs / sums->timed, 0);
+}
+
 /* How the launches of one shape scatter, on all who ran it: a few can be alike by chance. */
 struct scatter {
     double squares;
@@ -70,7 +75,7 @@ struct scatter {
 
 static void add_scatter(struct scatter *scatter, const struct evt_shape_sums *sums)
 {
-    scatter->squares += MAX(sums->squared_logs - sums->logs * sums->logs / sums->timed, 0);
+    scatter->squares += evt_squared_deviations(sums);
     scatter->freedom += sums->timed - 1;
 }
 
@@ -168,13 +173,6 @@ struct evt_score evt_score_against_past(const struct evt_shape_sums *recent,
     return score;
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 /* One figure of all the GPUs that have it. */
 struct field {
     double *sorted;
@@ -189,7 +187,7 @@ static struct field field_of(const double *values, size_t count)
     for (size_t i = 0; i < count; i++)
         if (isfinite(values[i]))
             field.sorted[field.count++] = values[i];
-    qsort(field.sorted, field.count, sizeof(double), compare_doubles);
+    evt_sort_doubles(field.sorted, field.count);
     return field;
 }
 

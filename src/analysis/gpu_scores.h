@@ -18,6 +18,9 @@ struct evt_shape_sums {
     double bars;         /* the error bars, each as a share of its duration */
 };
 
+/* Of the logarithms from their mean, summed. At least one launch must be timed. */
+double evt_squared_deviations(const struct evt_shape_sums *sums);
+
 /* How long a GPU takes for the same kernels: 1.1 is 10% longer. */
 struct evt_score {
     double ratio; /* NAN if too little can be compared; the rest is then zero */

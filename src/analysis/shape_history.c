@@ -296,11 +296,6 @@ static struct evt_shape_sums past_of(const struct shape *shape)
                                                                          : shape->at_doubling[0];
 }
 
-static double squared_deviations(const struct evt_shape_sums *sums)
-{
-    return MAX(sums->squared_logs - sums->logs * sums->logs / sums->timed, 0);
-}
-
 /* What the places of a shape add up to. Each weighs by its share of the shape's launches. */
 struct strata {
     double sampled; /* the weight of those that have a timed launch */
@@ -325,7 +320,7 @@ static struct strata strata_of(const struct shape *shape, stretch_of *stretch, d
         }
         strata.sampled += weight;
         strata.log += weight * sums.logs / sums.timed;
-        strata.squares += squared_deviations(&sums);
+        strata.squares += evt_squared_deviations(&sums);
         strata.freedom += sums.timed - 1;
         strata.in_place += weight * weight / sums.timed;
     }
@@ -343,7 +338,7 @@ static struct evt_shape_sums sums_of(const struct shape *shape, stretch_of *stre
         return sums;
 
     struct strata strata = strata_of(shape, stretch, sums.launches);
-    double overall = squared_deviations(&sums) / (sums.timed - 1), rest = 1 - strata.sampled;
+    double overall = evt_squared_deviations(&sums) / (sums.timed - 1), rest = 1 - strata.sampled;
     /* A few launches can be alike by chance, so the spread of all counts until there are many. */
     double within = (strata.squares + overall / (1 + strata.freedom / 4)) / (strata.freedom + 1);
     double variance =

@@ -6,6 +6,7 @@
 #include "bench/text.h"
 #include "marks/own_kernels.h"
 #include "util/clock.h"
+#include "util/median.h"
 
 #define ROUND_TIME (1.0 * EVT_MS) /* for the host, and again for the GPU */
 #define SAMPLE_TIME (100.0 * EVT_US)

@@ -2,8 +2,9 @@
 
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "util/median.h"
 
 enum {
     FEWEST_TO_TRIM = 8
@@ -13,18 +14,6 @@ enum {
 static double student_99(double freedom)
 {
     return 2.576 + 4.9 / freedom + 14 / (freedom * freedom);
-}
-
-static int compare(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
-void evt_sort_doubles(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare);
 }
 
 static double *sorted_copy(const double *values, size_t count)
@@ -40,15 +29,21 @@ size_t evt_middle_skips(size_t count)
     return count < FEWEST_TO_TRIM ? (count - 1) / 2 : count * 3 / 10;
 }
 
-double evt_middle(const double *values, size_t count)
+static double middle_of_sorted(const double *sorted, size_t count)
 {
-    g_autofree double *sorted = sorted_copy(values, count);
     size_t skipped = evt_middle_skips(count);
     double sum = 0;
 
     for (size_t i = skipped; i < count - skipped; i++)
         sum += sorted[i];
     return sum / (double)(count - 2 * skipped);
+}
+
+double evt_middle(const double *values, size_t count)
+{
+    g_autofree double *sorted = sorted_copy(values, count);
+
+    return middle_of_sorted(sorted, count);
 }
 
 /* The standard error of a trimmed mean, from the winsorized variance. An interval between ranks
@@ -64,7 +59,8 @@ double evt_middle_error(const double *values, size_t count)
         return sorted[count - 1] - sorted[0];
 
     size_t skipped = evt_middle_skips(count);
-    double middle = evt_middle(sorted, count), kept = (double)(count - 2 * skipped), squares = 0;
+    double middle = middle_of_sorted(sorted, count);
+    double kept = (double)(count - 2 * skipped), squares = 0;
 
     for (size_t i = 0; i < count; i++)
         squares += pow(sorted[CLAMP(i, skipped, count - 1 - skipped)] - middle, 2);

@@ -4,8 +4,6 @@
 
 #include <stddef.h>
 
-void evt_sort_doubles(double *values, size_t count);
-
 /* The median of at least one value, in any order. From eight on it is the mean of the middle two
  * fifths, which is finer than the timer's step. */
 double evt_middle(const double *values, size_t count);

@@ -33,3 +33,15 @@ int64_t evt_median(int64_t *values, size_t count)
         sort_by_insertion(values, count);
     return values[count / 2];
 }
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+void evt_sort_doubles(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+}

@@ -10,4 +10,6 @@ int evt_compare_int64(const void *left, const void *right);
 /* Sorts `values`, of which there is at least one, and returns the middle one. */
 int64_t evt_median(int64_t *values, size_t count);
 
+void evt_sort_doubles(double *values, size_t count);
+
 #endif
