@@ -9,7 +9,6 @@
 #define CLOSING_PATIENCE (100 * EVT_MS)
 
 enum {
-    FIRST_WITH_DEPENDENT_LAUNCH = 9,
     FILLER_PER_L2 = 2,
     LEAST_FILLER = 1 << 20,
     FLUSH_THREADS = 256,
@@ -120,8 +119,6 @@ static struct evt_rig *take(CUcontext context, unsigned long long id)
     return rig;
 }
 
-#define STEP(call) (result = result ? result : (call))
-
 static int attribute(CUdevice_attribute which)
 {
     CUdevice device = 0;
@@ -150,24 +147,25 @@ static CUresult load(struct evt_rig *rig)
 {
     bool has_dependent_launch =
         evt_cuda.launch_configured &&
-        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= FIRST_WITH_DEPENDENT_LAUNCH;
+        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= EVT_FIRST_WITH_DEPENDENT_LAUNCH;
     CUresult result = CUDA_SUCCESS;
     void *pinned = NULL;
 
     describe_gpu(rig);
     if (!rig->module)
-        STEP(evt_cuda.module_load(&rig->module, has_dependent_launch
-                                                    ? HOPPER_TARGET KERNELS DEPENDENT_KERNEL
-                                                    : OLD_TARGET KERNELS));
-    STEP(evt_cuda_get_function(&rig->gate, rig->module, "evtrace_gate"));
-    STEP(evt_cuda_get_function(&rig->spin, rig->module, "evtrace_calibrate"));
-    STEP(evt_cuda_get_function(&rig->stamp, rig->module, "evtrace_bench_stamp"));
-    STEP(evt_cuda_get_function(&rig->flush, rig->module, "evtrace_bench_flush"));
+        EVT_TRY(result,
+                evt_cuda.module_load(&rig->module, has_dependent_launch
+                                                       ? HOPPER_TARGET KERNELS DEPENDENT_KERNEL
+                                                       : OLD_TARGET KERNELS));
+    EVT_TRY(result, evt_cuda_get_function(&rig->gate, rig->module, "evtrace_gate"));
+    EVT_TRY(result, evt_cuda_get_function(&rig->spin, rig->module, "evtrace_calibrate"));
+    EVT_TRY(result, evt_cuda_get_function(&rig->stamp, rig->module, "evtrace_bench_stamp"));
+    EVT_TRY(result, evt_cuda_get_function(&rig->flush, rig->module, "evtrace_bench_flush"));
     if (has_dependent_launch)
-        STEP(evt_cuda_get_function(&rig->dependent_stamp, rig->module,
-                                   "evtrace_bench_dependent_stamp"));
-    STEP(evt_cuda.module_global(&rig->cells, NULL, rig->module, "evtrace_spans"));
-    STEP(evt_cuda.host_alloc(&pinned, sizeof *rig->pinned, CU_MEMHOSTALLOC_DEVICEMAP));
+        EVT_TRY(result, evt_cuda_get_function(&rig->dependent_stamp, rig->module,
+                                              "evtrace_bench_dependent_stamp"));
+    EVT_TRY(result, evt_cuda.module_global(&rig->cells, NULL, rig->module, "evtrace_spans"));
+    EVT_TRY(result, evt_cuda.host_alloc(&pinned, sizeof *rig->pinned, CU_MEMHOSTALLOC_DEVICEMAP));
     if (result == CUDA_SUCCESS)
         rig->pinned = memset(pinned, 0, sizeof *rig->pinned);
     return result;
@@ -183,7 +181,7 @@ static CUresult provide(struct evt_rig *rig, bool is_cold)
     CUresult result = rig->pinned ? CUDA_SUCCESS : load(rig);
 
     if (is_cold && !rig->filler)
-        STEP(evt_cuda.device_alloc(&rig->filler, rig->filler_size));
+        EVT_TRY(result, evt_cuda.device_alloc(&rig->filler, rig->filler_size));
     evt_self.role = role;
     return result;
 }
@@ -210,9 +208,9 @@ bool evt_rig_open(struct evt_bench *bench)
         return evt_bench_fail(bench, EVTRACE_ERROR_BUSY,
                               "another benchmark is running in this CUDA context");
     if (!rig->done)
-        STEP(evt_cuda.event_create(&rig->done, CU_EVENT_DISABLE_TIMING));
+        EVT_TRY(result, evt_cuda.event_create(&rig->done, CU_EVENT_DISABLE_TIMING));
     if (!rig->fence)
-        STEP(evt_cuda.event_create(&rig->fence, CU_EVENT_DISABLE_TIMING));
+        EVT_TRY(result, evt_cuda.event_create(&rig->fence, CU_EVENT_DISABLE_TIMING));
     /* Loading would wait too, but without a limit. */
     if (!evt_bench_check(bench, result) || !evt_rig_await_idle(bench))
         return false;
@@ -350,5 +348,5 @@ CUresult evt_rig_fetch(const struct evt_rig *rig, CUstream stream, unsigned stam
     CUresult result =
         evt_cuda.copy_to_host(&rig->pinned->cells, rig->cells, offset_of_stamp(stamps), stream);
 
-    return STEP(evt_cuda.event_record(rig->done, stream));
+    return EVT_TRY(result, evt_cuda.event_record(rig->done, stream));
 }

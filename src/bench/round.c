@@ -98,8 +98,6 @@ static bool call(struct attempt *attempt, int64_t *host_ns)
     return succeeded;
 }
 
-#define STEP(call) (result = result ? result : (call))
-
 static bool start_sample(struct attempt *attempt)
 {
     struct evt_bench *bench = attempt->bench;
@@ -107,15 +105,15 @@ static bool start_sample(struct attempt *attempt)
     CUresult result = CUDA_SUCCESS;
 
     if (round->is_cold) {
-        STEP(evt_rig_flush(bench->rig, round->stream));
+        EVT_TRY(result, evt_rig_flush(bench->rig, round->stream));
         for (int i = 0; i < COLD_SETTLERS; i++)
-            STEP(evt_rig_settle(bench->rig, round->stream));
+            EVT_TRY(result, evt_rig_settle(bench->rig, round->stream));
     }
     if (!attempt->stamps || !is_chained(round))
-        STEP(evt_rig_start_stamp(bench->rig, round->stream, attempt->stamps++));
+        EVT_TRY(result, evt_rig_start_stamp(bench->rig, round->stream, attempt->stamps++));
     if (round->is_fenced) {
-        STEP(evt_cuda.event_record(bench->rig->fence, round->stream));
-        STEP(evt_cuda.context_wait_event(bench->context, bench->rig->fence));
+        EVT_TRY(result, evt_cuda.event_record(bench->rig->fence, round->stream));
+        EVT_TRY(result, evt_cuda.context_wait_event(bench->context, bench->rig->fence));
     }
     return evt_bench_check(bench, result);
 }
@@ -127,8 +125,8 @@ static bool join_streams(struct attempt *attempt)
     CUresult result = CUDA_SUCCESS;
 
     if (attempt->round->is_fenced) {
-        STEP(evt_cuda.context_record_event(bench->context, bench->rig->fence));
-        STEP(evt_cuda.stream_wait(attempt->round->stream, bench->rig->fence, 0));
+        EVT_TRY(result, evt_cuda.context_record_event(bench->context, bench->rig->fence));
+        EVT_TRY(result, evt_cuda.stream_wait(attempt->round->stream, bench->rig->fence, 0));
     }
     return evt_bench_check(bench, result);
 }

@@ -129,6 +129,10 @@ const char *evt_cuda_load(void *(*look_up)(void *, const char *));
 /* The driver's own function of that exact name, or NULL. */
 void *evt_cuda_find(const char *symbol);
 
+/* For a series of calls that ends at the first error: makes the call only while `result` is
+ * CUDA_SUCCESS, and stores what it returns there. Its value is `result`. */
+#define EVT_TRY(result, call) ((result) = (result) ? (result) : (call))
+
 /* Whether the error is one that a kernel leaves behind, and that ends its context. */
 bool evt_cuda_is_fault(CUresult result);
 

@@ -26,14 +26,13 @@ struct edges {
     GArray *to;
 };
 
-/* After the first error, STEP() skips every later call. */
+/* After the first error, EVT_TRY() skips every later call. */
 struct builder {
     struct evt_shadow *shadow;
     struct evt_contents *contents;
     CUresult error;
 };
 
-#define STEP(builder, call) ((builder)->error = (builder)->error ? (builder)->error : (call))
 #define HANDLES(array) ((CUgraphNode *)(void *)(array)->data)
 
 static void add_edge(const struct edges *edges, CUgraphNode from, CUgraphNode to)
@@ -46,8 +45,8 @@ static void add_edge(const struct edges *edges, CUgraphNode from, CUgraphNode to
  * plain one: slower, but always correct. */
 static void take_edges(struct builder *builder, CUgraph graph, struct evt_edges *edges)
 {
-    STEP(builder, evt_edges_read(edges, graph));
-    STEP(builder, evt_edges_remove(edges, graph));
+    EVT_TRY(builder->error, evt_edges_read(edges, graph));
+    EVT_TRY(builder->error, evt_edges_remove(edges, graph));
     for (size_t i = 0; i < edges->count; i++) {
         struct evt_node *node =
             edges->types[i] ? evt_contents_find(builder->contents, edges->to[i]) : NULL;
@@ -65,9 +64,9 @@ static uint32_t add_stamp(struct builder *builder, CUgraph graph, const struct e
     CUcontext green = builder->contents->green;
 
     /* Beside its node: in another part of the GPU it could wait for that part's work. */
-    STEP(builder,
-         evt_graph_timer_add_stamp(builder->shadow->written, index,
-                                   green && node->context ? node->context : green, graph, stamp));
+    EVT_TRY(builder->error, evt_graph_timer_add_stamp(
+                                builder->shadow->written, index,
+                                green && node->context ? node->context : green, graph, stamp));
     return index;
 }
 
@@ -103,8 +102,8 @@ static void add_gatherer(struct builder *builder, const struct vertex *vertices,
 {
     struct evt_shadow *shadow = builder->shadow;
 
-    STEP(builder, evt_graph_timer_add_gatherer(shadow->written, builder->contents->green,
-                                               shadow->clone, &shadow->gatherer));
+    EVT_TRY(builder->error, evt_graph_timer_add_gatherer(shadow->written, builder->contents->green,
+                                                         shadow->clone, &shadow->gatherer));
     for (const struct vertex *vertex = vertices; vertex < vertices + count; vertex++)
         if (vertex->outs == 0)
             add_edge(edges, vertex->out, shadow->gatherer);
@@ -133,7 +132,8 @@ static void rewire(struct builder *builder, CUgraph graph, struct vertex *vertic
     if (graph == builder->shadow->clone)
         add_gatherer(builder, vertices, count, &new);
     if (new.from->len)
-        STEP(builder, evt_cuda.add_edges(graph, HANDLES(new.from), HANDLES(new.to), new.from->len));
+        EVT_TRY(builder->error,
+                evt_cuda.add_edges(graph, HANDLES(new.from), HANDLES(new.to), new.from->len));
     evt_edges_clear(&old);
     g_array_unref(new.from);
     g_array_unref(new.to);
@@ -146,7 +146,7 @@ static void instrument(struct builder *builder, CUgraph graph)
     guint count = handles ? handles->len : 0;
     struct vertex *vertices = g_new0(struct vertex, count + 1);
 
-    STEP(builder, handles ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
+    EVT_TRY(builder->error, handles ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
     for (guint i = 0; i < count; i++) {
         CUgraphNode handle = HANDLES(handles)[i];
         CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
@@ -155,9 +155,9 @@ static void instrument(struct builder *builder, CUgraph graph)
         vertices[i] = (struct vertex){handle, handle, handle,
                                       .node = evt_contents_find(builder->contents, handle)};
         g_hash_table_insert(by_handle, handle, &vertices[i]);
-        STEP(builder, evt_cuda.node_type(handle, &type));
+        EVT_TRY(builder->error, evt_cuda.node_type(handle, &type));
         if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-            !STEP(builder, evt_cuda.child_graph(handle, &child)))
+            !EVT_TRY(builder->error, evt_cuda.child_graph(handle, &child)))
             instrument(builder, child);
     }
     if (!builder->error)
@@ -186,7 +186,7 @@ const char *evt_shadow_build(struct evt_shadow *shadow, struct evt_contents *con
         const struct evt_node *node = evt_contents_find(contents, handle);
 
         if (node && node->disabled)
-            STEP(&builder, evt_cuda.enable_node(shadow->exec, handle, 0));
+            EVT_TRY(builder.error, evt_cuda.enable_node(shadow->exec, handle, 0));
     }
     return builder.error ? "the driver refused to disable a node of its copy" : NULL;
 }
@@ -197,7 +197,7 @@ CUresult evt_shadow_replace_child(struct evt_shadow *shadow, CUgraphNode holder,
     struct builder builder = {shadow, contents, CUDA_SUCCESS};
 
     instrument(&builder, child);
-    return STEP(&builder, evt_cuda.set_child(shadow->exec, holder, child));
+    return EVT_TRY(builder.error, evt_cuda.set_child(shadow->exec, holder, child));
 }
 
 CUresult evt_shadow_mirror(const struct evt_shadow *shadow, const struct evt_args *args,

@@ -58,8 +58,6 @@ static void keep(struct evt_own_kernels *kernels)
     pthread_mutex_unlock(&lock);
 }
 
-#define STEP(call) (result = result ? result : (call))
-
 static CUresult load(struct evt_own_kernels *kernels, bool with_stamps)
 {
     size_t pinned_size = sizeof *kernels->pinned + with_stamps * EVT_STAMP_CELLS * sizeof(uint64_t);
@@ -69,16 +67,18 @@ static CUresult load(struct evt_own_kernels *kernels, bool with_stamps)
         evt_cuda.module_load(&module, with_stamps ? HOPPER_TARGET COMMON_KERNELS HOPPER_KERNELS
                                                   : OLD_TARGET COMMON_KERNELS);
 
-    STEP(evt_cuda_get_function(&kernels->spin, module, "evtrace_calibrate"));
-    STEP(evt_cuda_get_function(&kernels->stamp, module, "evtrace_stamp"));
-    STEP(evt_cuda_get_function(&kernels->gate, module, "evtrace_gate"));
-    STEP(evt_cuda.module_global(&kernels->spin_results, NULL, module, "evtrace_spans"));
+    EVT_TRY(result, evt_cuda_get_function(&kernels->spin, module, "evtrace_calibrate"));
+    EVT_TRY(result, evt_cuda_get_function(&kernels->stamp, module, "evtrace_stamp"));
+    EVT_TRY(result, evt_cuda_get_function(&kernels->gate, module, "evtrace_gate"));
+    EVT_TRY(result, evt_cuda.module_global(&kernels->spin_results, NULL, module, "evtrace_spans"));
     if (with_stamps) {
-        STEP(evt_cuda_get_function(&kernels->dependent_stamp, module, "evtrace_dependent_stamp"));
-        STEP(evt_cuda.module_global(&cells, NULL, module, "evtrace_cells"));
+        EVT_TRY(result, evt_cuda_get_function(&kernels->dependent_stamp, module,
+                                              "evtrace_dependent_stamp"));
+        EVT_TRY(result, evt_cuda.module_global(&cells, NULL, module, "evtrace_cells"));
     }
     /* With unified addressing, the GPU knows this memory by the host's address. */
-    STEP(evt_cuda.host_alloc((void **)&kernels->pinned, pinned_size, CU_MEMHOSTALLOC_DEVICEMAP));
+    EVT_TRY(result,
+            evt_cuda.host_alloc((void **)&kernels->pinned, pinned_size, CU_MEMHOSTALLOC_DEVICEMAP));
     if (result != CUDA_SUCCESS)
         return result;
     memset(kernels->pinned, 0, sizeof *kernels->pinned);

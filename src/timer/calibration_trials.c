@@ -33,7 +33,7 @@ enum side {
     STOP,
 };
 
-/* The state of a calibration. After the first error, STEP() skips every later call. */
+/* The state of a calibration. After the first error, EVT_TRY() skips every later call. */
 struct bench {
     struct evt_gpu_clock *clock;
     struct evt_stamper *stamper;
@@ -50,11 +50,9 @@ struct bench {
     int64_t returned_ns[TRIALS + 1]; /* the extra entry is for launches that are not trials */
 };
 
-#define STEP(bench, call) ((bench)->error = (bench)->error ? (bench)->error : (call))
-
 static void record(struct bench *bench, CUevent event)
 {
-    STEP(bench, evt_cuda.event_record(event, bench->clock->stream));
+    EVT_TRY(bench->error, evt_cuda.event_record(event, bench->clock->stream));
 }
 
 static void launch(struct bench *bench, int64_t ns, int trial)
@@ -63,8 +61,8 @@ static void launch(struct bench *bench, int64_t ns, int trial)
     void *parameters[] = {&ns, &out};
 
     evt_self.returned_ns = 0;
-    STEP(bench, evt_cuda.launch(bench->kernels->spin, 1, 1, 1, EVT_SPIN_THREADS, 1, 1, 0,
-                                bench->clock->stream, parameters, NULL));
+    EVT_TRY(bench->error, evt_cuda.launch(bench->kernels->spin, 1, 1, 1, EVT_SPIN_THREADS, 1, 1, 0,
+                                          bench->clock->stream, parameters, NULL));
     bench->returned_ns[trial] = evt_self.returned_ns ? evt_self.returned_ns : evt_now();
 }
 
@@ -76,8 +74,8 @@ static CUdeviceptr stamp_address(const struct bench *bench, enum side side, int 
 static void mark(struct bench *bench, enum side side, int trial)
 {
     if (bench->by_stamps)
-        STEP(bench, evt_launch_stamp(bench->kernels, bench->clock->stream,
-                                     stamp_address(bench, side, trial), side == STOP));
+        EVT_TRY(bench->error, evt_launch_stamp(bench->kernels, bench->clock->stream,
+                                               stamp_address(bench, side, trial), side == STOP));
     else
         record(bench, bench->events[side][trial]);
 }
@@ -90,7 +88,7 @@ static void await(struct bench *bench, int trial)
 
     if (bench->by_stamps)
         record(bench, event);
-    STEP(bench, evt_cuda.event_query(event));
+    EVT_TRY(bench->error, evt_cuda.event_query(event));
     while (bench->error == CUDA_ERROR_NOT_READY && evt_now() < deadline)
         bench->error = evt_cuda.event_query(event);
 }
@@ -101,7 +99,7 @@ static int64_t time_of(struct bench *bench, enum side side, int trial)
     int64_t ns = bench->stamps[side][trial] + bench->clock->stamp_offset;
 
     if (!bench->by_stamps)
-        STEP(bench, evt_gpu_clock_read(bench->clock, bench->events[side][trial], &ns));
+        EVT_TRY(bench->error, evt_gpu_clock_read(bench->clock, bench->events[side][trial], &ns));
     return ns;
 }
 
@@ -111,10 +109,11 @@ static void read_spans(struct bench *bench, int64_t spans[TRIALS])
     CUstream stream = bench->clock->stream;
 
     await(bench, TRIALS - 1);
-    STEP(bench, evt_cuda.copy_to_host(spans, bench->spans, TRIALS * sizeof *spans, stream));
+    EVT_TRY(bench->error,
+            evt_cuda.copy_to_host(spans, bench->spans, TRIALS * sizeof *spans, stream));
     if (bench->by_stamps)
-        STEP(bench, evt_cuda.copy_to_host(bench->stamps, stamp_address(bench, START, 0),
-                                          sizeof bench->stamps, stream));
+        EVT_TRY(bench->error, evt_cuda.copy_to_host(bench->stamps, stamp_address(bench, START, 0),
+                                                    sizeof bench->stamps, stream));
 }
 
 /* The first reading of a timer lies half a step in the past, on average. */
@@ -240,7 +239,7 @@ static int64_t measure_idle(struct bench *bench, bool shared)
         if (i % 4 == 0) {
             struct evt_anchor anchor = {0};
 
-            STEP(bench, evt_gpu_clock_anchor(bench->clock, &anchor));
+            EVT_TRY(bench->error, evt_gpu_clock_anchor(bench->clock, &anchor));
             offsets[i / 4] = anchor.recorded_ns - anchor.gpu_ns;
             waits[i / 4] = anchor.wait_ns;
         }
@@ -269,7 +268,7 @@ static int64_t measure_idle(struct bench *bench, bool shared)
 static void append(struct bench *bench, CUgraph graph, CUgraphNode node, CUgraphNode *last)
 {
     if (*last)
-        STEP(bench, evt_cuda.add_edges(graph, last, &node, 1));
+        EVT_TRY(bench->error, evt_cuda.add_edges(graph, last, &node, 1));
     *last = node;
 }
 
@@ -284,11 +283,13 @@ static void add_link(struct bench *bench, CUgraph graph, const struct evt_stamps
                                    .parameters = (void *[]){&ns, &out}};
     CUgraphNode node = NULL;
 
-    STEP(bench, evt_graph_timer_add_stamp(stamps, 2 * (uint32_t)trial + START, NULL, graph, &node));
+    EVT_TRY(bench->error,
+            evt_graph_timer_add_stamp(stamps, 2 * (uint32_t)trial + START, NULL, graph, &node));
     append(bench, graph, node, last);
-    STEP(bench, evt_cuda.add_kernel_node(&node, graph, NULL, 0, &spin));
+    EVT_TRY(bench->error, evt_cuda.add_kernel_node(&node, graph, NULL, 0, &spin));
     append(bench, graph, node, last);
-    STEP(bench, evt_graph_timer_add_stamp(stamps, 2 * (uint32_t)trial + STOP, NULL, graph, &node));
+    EVT_TRY(bench->error,
+            evt_graph_timer_add_stamp(stamps, 2 * (uint32_t)trial + STOP, NULL, graph, &node));
     append(bench, graph, node, last);
 }
 
@@ -302,15 +303,15 @@ static void measure_stamps(struct bench *bench, const struct evt_stamps *stamps,
     CUgraphExec exec = NULL;
     CUgraphNode last = NULL;
 
-    STEP(bench, evt_cuda.graph_create(&graph, 0));
+    EVT_TRY(bench->error, evt_cuda.graph_create(&graph, 0));
     for (int i = 0; i < TRIALS; i++)
         add_link(bench, graph, stamps, i, &last);
-    STEP(bench, evt_cuda.instantiate(&exec, graph, 0));
+    EVT_TRY(bench->error, evt_cuda.instantiate(&exec, graph, 0));
     for (int replay = 0; replay < 2; replay++) /* the first one uploads it */
-        STEP(bench, evt_cuda.exec_launch(exec, stream));
+        EVT_TRY(bench->error, evt_cuda.exec_launch(exec, stream));
     mark(bench, STOP, TRIALS - 1);
     read_durations(bench, excess);
-    STEP(bench, evt_cuda.copy_to_host(times, stamps->address, sizeof times, stream));
+    EVT_TRY(bench->error, evt_cuda.copy_to_host(times, stamps->address, sizeof times, stream));
     if (exec)
         evt_cuda.exec_destroy(exec);
     if (graph)
@@ -343,7 +344,8 @@ static void measure_graph_node(struct bench bench, struct evt_bias *bias)
 static void create_events(struct bench *bench)
 {
     for (int i = 0; i < 2 * TRIALS; i++)
-        STEP(bench, evt_cuda.event_create(&bench->events[i % 2][i / 2], CU_EVENT_DEFAULT));
+        EVT_TRY(bench->error,
+                evt_cuda.event_create(&bench->events[i % 2][i / 2], CU_EVENT_DEFAULT));
 }
 
 static void destroy_events(const struct bench *bench)
