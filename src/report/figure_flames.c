@@ -181,4 +181,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_flame_tree_free(tree);
 }
 
-const struct evt_view evt_flame_graph = {"flames", "Flame graph", false, begin, visit, end};
+const struct evt_view evt_flame_graph = {
+    .name = "flames", .title = "Flame graph", .begin = begin, .visit = visit, .end = end};

@@ -334,4 +334,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     g_ptr_array_unref(overview->lanes);
 }
 
-const struct evt_view evt_overview_figure = {"overview-figure", NULL, false, begin, visit, end};
+const struct evt_view evt_overview_figure = {
+    .name = "overview-figure", .begin = begin, .visit = visit, .end = end};

@@ -147,4 +147,5 @@ static void end(void *state, struct evt_report *report,
         draw(report->figures, chart);
 }
 
-const struct evt_view evt_steps_figure = {"step-figure", NULL, true, begin, visit, end};
+const struct evt_view evt_steps_figure = {
+    .name = "step-figure", .begin = begin, .visit = visit, .end = end, .needs_steps = true};

@@ -92,8 +92,8 @@ GPtrArray *evt_run_views(const struct evt_view *const *views, struct evt_query *
         g_ptr_array_add(states, views[i]->begin(reports->pdata[i], query));
         needs_steps |= views[i]->needs_steps;
         needs_items |= views[i]->visit != NULL;
-        needs_windows |= views[i] == &evt_memory_view;
-        query->with_scores |= views[i] == &evt_rank_view;
+        needs_windows |= views[i]->needs_windows;
+        query->with_scores |= views[i]->needs_scores;
     }
     *complaint = check_all(reports);
     if (!*complaint)

@@ -8,12 +8,15 @@
 struct evt_view {
     const char *name;
     const char *title;
-    bool needs_steps;
     /* Adds the tables, and returns the state for the other two. It reads no item. */
     void *(*begin)(struct evt_report *report, const struct evt_query *query);
     evt_visitor *visit; /* may be NULL */
     /* Fills the report, and frees the state. */
     void (*end)(void *state, struct evt_report *report, const struct evt_summary *summary);
+    /* What it reads of the query that takes extra work; see struct evt_query. */
+    bool needs_steps;
+    bool needs_windows;
+    bool needs_scores;
 };
 
 extern const struct evt_view evt_summary_view, evt_kernel_view, evt_copy_view, evt_api_view,

@@ -46,4 +46,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_call_times_free(times);
 }
 
-const struct evt_view evt_api_view = {"api", "Driver calls", false, begin, visit, end};
+const struct evt_view evt_api_view = {
+    .name = "api", .title = "Driver calls", .begin = begin, .visit = visit, .end = end};

@@ -114,4 +114,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
                        "names the collective.");
 }
 
-const struct evt_view evt_comm_view = {"comm", "Communication", false, begin, visit, end};
+const struct evt_view evt_comm_view = {
+    .name = "comm", .title = "Communication", .begin = begin, .visit = visit, .end = end};

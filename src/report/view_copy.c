@@ -102,4 +102,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
                        "graphs, and --kinds must not leave them out");
 }
 
-const struct evt_view evt_copy_view = {"copy", "Copies", false, begin, visit, end};
+const struct evt_view evt_copy_view = {
+    .name = "copy", .title = "Copies", .begin = begin, .visit = visit, .end = end};

@@ -96,4 +96,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     g_string_free(gaps->annotation, TRUE);
 }
 
-const struct evt_view evt_gap_view = {"gap", "Idle gaps", false, begin, visit, end};
+const struct evt_view evt_gap_view = {
+    .name = "gap", .title = "Idle gaps", .begin = begin, .visit = visit, .end = end};

@@ -128,4 +128,5 @@ static void end(G_GNUC_UNUSED void *state, struct evt_report *report,
     evt_say_graphs(report, summary);
 }
 
-const struct evt_view evt_graph_view = {"graph", "Graphs", false, begin, NULL, end};
+const struct evt_view evt_graph_view = {
+    .name = "graph", .title = "Graphs", .begin = begin, .end = end};

@@ -131,4 +131,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_launch_shapes_free(shapes);
 }
 
-const struct evt_view evt_kernel_view = {"kernel", "Kernels", false, begin, visit, end};
+const struct evt_view evt_kernel_view = {
+    .name = "kernel", .title = "Kernels", .begin = begin, .visit = visit, .end = end};

@@ -171,6 +171,7 @@ static void end_functions(G_GNUC_UNUSED void *state, struct evt_report *report,
         say_if_none_is_own(report, report->tables->pdata[MAIN]);
 }
 
-const struct evt_view evt_line_view = {"line", "Lines", false, begin_lines, NULL, end_lines};
-const struct evt_view evt_function_view = {"function",      "Functions", false,
-                                           begin_functions, NULL,        end_functions};
+const struct evt_view evt_line_view = {
+    .name = "line", .title = "Lines", .begin = begin_lines, .end = end_lines};
+const struct evt_view evt_function_view = {
+    .name = "function", .title = "Functions", .begin = begin_functions, .end = end_functions};

@@ -336,4 +336,10 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_memory_usage_free(memory);
 }
 
-const struct evt_view evt_memory_view = {"memory", "Memory", true, begin, visit, end};
+const struct evt_view evt_memory_view = {.name = "memory",
+                                         .title = "Memory",
+                                         .begin = begin,
+                                         .visit = visit,
+                                         .end = end,
+                                         .needs_steps = true,
+                                         .needs_windows = true};

@@ -125,4 +125,5 @@ static void end(G_GNUC_UNUSED void *state, struct evt_report *report,
                        "--stacks python'");
 }
 
-const struct evt_view evt_module_view = {"module", "Modules", false, begin, NULL, end};
+const struct evt_view evt_module_view = {
+    .name = "module", .title = "Modules", .begin = begin, .end = end};

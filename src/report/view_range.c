@@ -211,7 +211,9 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
     evt_unattributed_free(ranges->rest);
 }
 
-const struct evt_view evt_range_view = {"range", "Ranges", false, begin_ranges, visit, end};
-const struct evt_view evt_operator_view = {"op", "Operators", false, begin_operators, visit, end};
+const struct evt_view evt_range_view = {
+    .name = "range", .title = "Ranges", .begin = begin_ranges, .visit = visit, .end = end};
+const struct evt_view evt_operator_view = {
+    .name = "op", .title = "Operators", .begin = begin_operators, .visit = visit, .end = end};
 const struct evt_view evt_operator_type_view = {
-    "op-type", "Operator types", false, begin_types, visit, end};
+    .name = "op-type", .title = "Operator types", .begin = begin_types, .visit = visit, .end = end};

@@ -193,4 +193,5 @@ static void end(void *tables, struct evt_report *report, const struct evt_summar
                                "is timed; see the notes.");
 }
 
-const struct evt_view evt_rank_view = {"rank", "Ranks", false, begin, NULL, end};
+const struct evt_view evt_rank_view = {
+    .name = "rank", .title = "Ranks", .begin = begin, .end = end, .needs_scores = true};

@@ -208,4 +208,9 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
                        "NAME' or evtrace_step(), or name a step's first kernel with --step-kernel");
 }
 
-const struct evt_view evt_step_view = {"step", "Steps", true, begin, visit, end};
+const struct evt_view evt_step_view = {.name = "step",
+                                       .title = "Steps",
+                                       .begin = begin,
+                                       .visit = visit,
+                                       .end = end,
+                                       .needs_steps = true};

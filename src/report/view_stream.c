@@ -78,4 +78,5 @@ static void end(void *state, struct evt_report *report, const struct evt_summary
         evt_view_lacks(report, summary, NO_GPU_WORK);
 }
 
-const struct evt_view evt_stream_view = {"stream", "Streams", false, begin, visit, end};
+const struct evt_view evt_stream_view = {
+    .name = "stream", .title = "Streams", .begin = begin, .visit = visit, .end = end};

@@ -239,4 +239,5 @@ static void end(void *query, struct evt_report *report, const struct evt_summary
         evt_view_lacks(report, summary, NO_GPU_WORK);
 }
 
-const struct evt_view evt_summary_view = {"summary", "Summary", false, begin, NULL, end};
+const struct evt_view evt_summary_view = {
+    .name = "summary", .title = "Summary", .begin = begin, .end = end};
