@@ -106,9 +106,14 @@ static int64_t slow(const struct evt_bias *bias)
     return MAX(bias->round_trip, 5000);
 }
 
+static int64_t call_time(const struct evt_op *op)
+{
+    return op->return_ns - op->call_ns;
+}
+
 static bool call_stalled(const struct evt_measured *measured)
 {
-    return measured->op->return_ns - measured->op->call_ns > 3 * slow(measured->bias);
+    return call_time(measured->op) > 3 * slow(measured->bias);
 }
 
 static bool was_queued(const struct evt_measured *measured)
@@ -216,6 +221,32 @@ static int64_t correct_late_stop(struct evt_measured *measured, struct evt_peers
     return duration;
 }
 
+/* A call can be held up after it has sent its work, which then reads too short by as much. So a
+ * reading below all of its peers' is suspect if its call overran theirs by the difference. */
+static bool returned_late(const struct evt_op *op, const struct evt_peers *peers, int64_t duration)
+{
+    const struct evt_recent *best = evt_best_peers(peers);
+
+    if (!best || best == &peers->late)
+        return false;
+
+    int64_t missing = evt_recent_least(best) - duration;
+
+    return missing > MARK_SCATTER_NS && call_time(op) - evt_recent_median(&peers->calls) >= missing;
+}
+
+/* The launch may have had other arguments after all, so the bar spans both its reading and its
+ * peers'. Their duration replaces the reading only where the stop mark did not see the end. */
+static int64_t correct_late_return(struct evt_measured *measured, const struct evt_recent *peers,
+                                   int64_t duration, int64_t most)
+{
+    int64_t usual = MIN(evt_recent_median(peers), most);
+
+    measured->op->flags |= EVT_FLAG_ESTIMATED;
+    measured->error_ns += MAX(usual - MAX(duration, SHORTEST_NS), evt_recent_spread(peers));
+    return stop_was_prompt(measured) ? usual : duration;
+}
+
 /* Marks scatter more than a short kernel does, so a reading that most of its peers agree with is
  * moved most of the way to them. Beside a copy, a kernel now and then starts some microseconds
  * after the stamp before it. */
@@ -271,19 +302,24 @@ static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measur
     bool late_end =
         prompt && op->leave_ns - op->return_ns > slow(bias) * (1 + is_stamped(measured));
     bool late_start = was_idle && call_stalled(measured);
+    bool stalled = late_end || late_start;
     struct evt_peers *peers = evt_peers_of(corrector->peers, op);
 
     measured->error_ns += LAUNCH_ERROR_NS;
     if (was_idle && is_stamped(measured))
         measured->error_ns += IDLE_STAMP_ERROR_NS;
-    if (!late_end && !late_start && prompt && stop_came_late(measured))
+    if (!stalled && was_idle && returned_late(op, peers, duration))
+        return correct_late_return(measured, evt_best_peers(peers), duration, if_queued);
+    if (!stalled)
+        evt_recent_add(&peers->calls, call_time(op));
+    if (!stalled && prompt && stop_came_late(measured))
         return correct_late_stop(measured, peers, duration);
-    if (!late_end && !late_start && was_idle) {
+    if (!stalled && was_idle) {
         peers->queued_in_a_row = 0;
         peers->has_unchecked_idle = true;
         return join_peers(measured, &peers->idle, duration + offset) - offset;
     }
-    if (!late_end && !late_start) {
+    if (!stalled) {
         peers->queued_in_a_row++;
         if (op->flags & EVT_FLAG_GATED)
             calibrate_in_place(offsets, peers, duration);
@@ -314,8 +350,7 @@ static int64_t correct_bus_copy(struct evt_measured *measured, bool call_waits)
     measured->error_ns += COPY_ERROR_NS * (1 + call_waits);
     if (call_waits) {
         /* The longer a thread has waited, the later it notices that the copy has ended. */
-        int64_t waking =
-            MIN((op->return_ns - op->call_ns) / WAIT_PER_WAKING_DELAY, bias->round_trip);
+        int64_t waking = MIN(call_time(op) / WAIT_PER_WAKING_DELAY, bias->round_trip);
         int64_t after_end = bias->round_trip + waking + op->leave_ns - op->return_ns;
 
         measured->stop_ns -= after_end;

@@ -5,6 +5,7 @@
 #include "timeline/clock_map.h"
 #include "timeline/correct.h"
 #include "timeline/interference.h"
+#include "timeline/peers.h"
 #include "timeline/timeline.h"
 #include "unit.h"
 #include "util/clock.h"
@@ -262,6 +263,60 @@ TEST(model, a_kernel_that_ends_before_its_stop_event_arrives_is_flagged_and_held
                   flags == EVT_FLAG_LATE_STOP);
     CU_ASSERT(correct_idle(corrector, 700, 2200, &flags) == 900 && flags == EVT_FLAG_LATE_STOP);
     CU_ASSERT(correct_idle(corrector, 8000, 4000, &flags) == 8000 && flags == 0);
+    evt_corrector_free(corrector);
+}
+
+struct reading {
+    int64_t duration;
+    int64_t error;
+    bool is_estimated;
+};
+
+/* A kernel on an idle stream, whose call returns `held` late after it has sent the work. */
+static struct reading correct_held(struct evt_corrector *corrector, int64_t duration, int64_t held)
+{
+    struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                        .flags = EVT_FLAG_TIMED,
+                        .return_ns = 4000 + held,
+                        .leave_ns = 5000 + held};
+
+    op.stop_gpu = MAX(4000 + bias.idle_pair + duration, op.leave_ns);
+
+    struct evt_measured measured = {
+        .op = &op, .bias = &bias, .stop_ns = op.stop_gpu, .after_kernel = true};
+
+    duration = evt_correct(corrector, &measured);
+    return (struct reading){duration, measured.error_ns, op.flags & EVT_FLAG_ESTIMATED};
+}
+
+TEST(model, a_call_that_returns_late_leaves_the_true_duration_within_the_bar)
+{
+    for (int64_t duration = 3000; duration < 30000; duration *= 3) {
+        struct evt_corrector *corrector = evt_corrector_new();
+
+        for (int i = 0; i < EVT_RECENT; i++)
+            correct_held(corrector, duration, 0);
+        /* One such call after the other, so that they must not become the peers. */
+        for (int64_t held = 1500; held < 10000; held += 500) {
+            struct reading reading = correct_held(corrector, duration, held);
+
+            CU_ASSERT(reading.is_estimated && ABS(reading.duration - duration) <= reading.error);
+        }
+        CU_ASSERT_EQUAL(correct_held(corrector, duration, 0).duration, duration);
+        evt_corrector_free(corrector);
+    }
+}
+
+TEST(model, a_shorter_kernel_from_a_call_of_the_usual_length_is_believed)
+{
+    struct evt_corrector *corrector = evt_corrector_new();
+
+    for (int i = 0; i < EVT_RECENT; i++)
+        correct_held(corrector, 9000, 0);
+
+    struct reading reading = correct_held(corrector, 4000, 0);
+
+    CU_ASSERT(reading.duration == 4000 && reading.error < 1000 && !reading.is_estimated);
     evt_corrector_free(corrector);
 }
 
