@@ -204,6 +204,20 @@ static int64_t hold_to_peers(struct evt_measured *measured, const struct evt_rec
     return shorten(measured, duration, usual);
 }
 
+/* How much longer the shape has steadily run on an idle stream since it was last queued, as after
+ * a change of arguments; or 0. */
+static int64_t growth_since_queued(const struct evt_peers *peers)
+{
+    if (peers->queued_in_a_row || !peers->queued.count || peers->idle.count < EVT_RECENT)
+        return 0;
+
+    int64_t growth = evt_recent_median(&peers->idle) - evt_recent_median(&peers->queued);
+
+    return growth > MARK_SCATTER_NS && evt_recent_spread(&peers->idle) < MARK_SCATTER_NS / 4
+               ? growth
+               : 0;
+}
+
 /* Work that ended before its stop mark arrived. If that is sooner than its peers ended, they were
  * launched with other arguments, and say nothing about it. */
 static int64_t correct_late_stop(struct evt_measured *measured, struct evt_peers *peers,
@@ -215,6 +229,13 @@ static int64_t correct_late_stop(struct evt_measured *measured, struct evt_peers
     if (peers->idle.count && evt_recent_median(&peers->idle) > duration + MARK_SCATTER_NS)
         peers->idle.count = 0;
     evt_recent_add(&peers->late, duration);
+
+    int64_t growth = growth_since_queued(peers);
+
+    if (growth) {
+        measured->error_ns += growth; /* a slow host can make idle launches read long, too */
+        return hold_to_peers(measured, &peers->idle, duration, duration);
+    }
     duration = hold_to_peers(measured, evt_best_peers(peers), duration, duration);
     if (evt_best_peers(peers) == &peers->late)
         measured->error_ns = MAX(measured->error_ns, duration - SHORTEST_NS);

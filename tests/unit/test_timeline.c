@@ -266,6 +266,28 @@ TEST(model, a_kernel_that_ends_before_its_stop_event_arrives_is_flagged_and_held
     evt_corrector_free(corrector);
 }
 
+TEST(model, a_late_stop_is_not_held_to_queued_peers_that_the_shape_has_outgrown)
+{
+    struct evt_corrector *corrector = evt_corrector_new();
+    evt_flags flags;
+
+    for (int i = 0; i < EVT_RECENT; i++) {
+        struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                            .flags = EVT_FLAG_TIMED,
+                            .start_gpu = EVT_MS,
+                            .stop_gpu = EVT_MS + bias.queued_pair + 800};
+        struct evt_measured queued = {
+            .op = &op, .bias = &bias, .start_ns = op.start_gpu, .stop_ns = op.stop_gpu};
+
+        CU_ASSERT_EQUAL(evt_correct(corrector, &queued), 800);
+    }
+    CU_ASSERT(correct_idle(corrector, 800, 4000, &flags) == 800 && flags == EVT_FLAG_LATE_STOP);
+    for (int i = 0; i < EVT_RECENT; i++)
+        CU_ASSERT(correct_idle(corrector, 2400, 1000, &flags) == 2400 && flags == 0);
+    CU_ASSERT(correct_idle(corrector, 2400, 4000, &flags) == 2400 && flags == EVT_FLAG_LATE_STOP);
+    evt_corrector_free(corrector);
+}
+
 struct reading {
     int64_t duration;
     int64_t error;
