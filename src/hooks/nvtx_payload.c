@@ -149,6 +149,18 @@ static void put_address(struct reader *reader, const uint8_t *at)
     put_text(reader, g_strdup_printf("0x%" PRIx64, load_unsigned(at, sizeof(void *))));
 }
 
+/* In code units, up to `most`. */
+static size_t text_length(const uint8_t *at, size_t unit, size_t most)
+{
+    size_t length = 0;
+
+    if (unit == 1) /* XLA attaches a kilobyte of it to each operation */
+        return strnlen((const char *)at, most);
+    while (length < most && load_unsigned(at + length * unit, unit))
+        length++;
+    return length;
+}
+
 /* Of at most `count` code units, which need not be aligned. */
 static char *decode_text(const uint8_t *at, size_t unit, size_t count)
 {
@@ -157,10 +169,8 @@ static char *decode_text(const uint8_t *at, size_t unit, size_t count)
         gunichar2 middle[LONGEST_TEXT];
         gunichar wide[LONGEST_TEXT];
     } units;
-    size_t length = 0;
+    size_t length = text_length(at, unit, MIN(count, LONGEST_TEXT));
 
-    while (length < MIN(count, LONGEST_TEXT) && load_unsigned(at + length * unit, unit))
-        length++;
     memcpy(&units, at, length * unit);
 
     g_autofree char *text =

@@ -12,15 +12,15 @@ enum {
 };
 
 static const char value_starts[] = {IS_NUMBER, IS_TEXT, '\0'};
+static const char separators[] = {IS_NUMBER, IS_TEXT, FIELD_END, '\0'};
 
 static void append_plain(GString *payload, const char *text)
 {
     size_t start = payload->len;
 
     g_string_append(payload, text);
-    for (char *at = payload->str + start; *at; at++)
-        if (*at == IS_NUMBER || *at == IS_TEXT || *at == FIELD_END)
-            *at = ' ';
+    for (char *at = payload->str + start; (at = strpbrk(at, separators));)
+        *at = ' ';
 }
 
 static void add(GString *payload, const char *name, char type, const char *value)
