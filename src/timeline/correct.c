@@ -16,8 +16,9 @@ enum {
     GATED_ERROR_NS = 250,
     COARSE_STEP_NS = 500,
     HELD_GATE_NS = 80000, /* a gate opens by itself after 100 us */
-    /* Real kernels take this much less between a graph's stamps than the calibration's does. */
-    NODE_CALIBRATION_EXCESS_NS = 200,
+    /* Real kernels take this much less between a graph's stamps than the calibration's does:
+     * about 0.2 us on an H100, and nothing on an H200. */
+    NODE_CALIBRATION_EXCESS_NS = 100,
     LONGEST_NODE_GAP_NS = 3000,
     MARK_SCATTER_NS = 1200, /* two readings of the same duration are no further apart */
     MOST_QUEUED_SINCE_IDLE = 4,

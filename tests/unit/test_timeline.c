@@ -494,7 +494,7 @@ TEST(model, the_bias_of_a_node_follows_the_gap_between_stamps_in_its_replay)
 {
     static const struct evt_bias in_graphs = {
         .measured = 1, .timer_step = 32, .graph_node = 1600, .graph_gap = 1100};
-    static const int64_t cases[][2] = {{1100, 8600}, {800, 9200}, {0, 8400}}; /* gap, duration */
+    static const int64_t cases[][2] = {{1100, 8500}, {800, 9100}, {0, 8400}}; /* gap, duration */
     struct evt_corrector *corrector = evt_corrector_new();
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
