@@ -2,6 +2,8 @@
 #include "report/say.h"
 
 #define MUCH 0.1 /* of the time */
+#define SLOW_RANGE_NS \
+    3000 /* what a range with a long payload costs the host, as one of XLA's does */
 
 const struct evt_part_name evt_part_names[EVT_PART_COUNT] = {
     [EVT_PART_COMPUTE] = {"compute", "compute"},
@@ -103,6 +105,9 @@ static void say_overhead(struct evt_report *report, const struct evt_summary *su
                    is_hooked_by_cupti(summary->recording)
                        ? "CUPTI's dispatch and a slowed driver count"
                        : "a slowed driver and colder caches count");
+    if ((double)summary->tally.kinds[EVT_KIND_RANGE] * SLOW_RANGE_NS > MUCH * evt_elapsed(time))
+        evt_report_say(report, "  So does recording its many ranges, each up to a few us; --nvtx "
+                               "off leaves out NVTX's.");
 }
 
 static void state_whole(struct evt_report *report, const struct evt_breakdown *time)

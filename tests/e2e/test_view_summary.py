@@ -100,6 +100,15 @@ class Summaries(ScheduleCase):
         )
         self.assertRegex(self.text(plan), r"overhead of at least 6\.93 ms.*\n.*a lower bound")
 
+    def test_the_cost_of_ranges_is_named_where_it_may_be_large(self):
+        for per_launch, is_named in ((1, False), (16, True)):
+            plan = Schedule()
+            for t in range(1000, 11000, 100):
+                for start in range(t - 60, t - 60 + 2 * per_launch, 2):
+                    plan.range("operation", start, start + 1)
+                plan.kernel("k", t - 2, t, t + 27, call_us=1, entry=10)
+            self.assertEqual("--nvtx off leaves out" in self.text(plan), is_named)
+
     def test_another_process_on_the_gpu_is_said_first(self):
         plan = loop(300, 100, 60)
         self.assertNotIn("another process", self.text(plan))
