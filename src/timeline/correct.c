@@ -7,6 +7,9 @@ enum {
     WAIT_PER_WAKING_DELAY = 40,   /* fitted to blocking copies of 1 to 32 MiB, on an H100 */
     /* A stamp with nothing to wait for reads this much less than the stamps' idle latency. */
     PROMPT_STAMP_NS = 700,
+    /* Stamps cost least on the first stream that has any, which is the calibration's. On others
+     * they cost up to 0.5 us more on an H200, and a trace does not show how much. */
+    OTHER_STREAM_STAMP_NS = 200,
     /* A gap that is longer by less is within its usual scatter, */
     EVENT_LOAD_THRESHOLD_NS = 900,
     STAMP_LOAD_THRESHOLD_NS = 400,
@@ -122,13 +125,20 @@ static bool was_queued(const struct evt_measured *measured)
     return measured->start_ns > measured->op->return_ns;
 }
 
+/* The defaults are already those of a usual stream. */
+static int64_t on_other_stream(const struct evt_bias *bias, int64_t calibrated)
+{
+    return calibrated + (bias->measured ? OTHER_STREAM_STAMP_NS : 0);
+}
+
 static int64_t quiet_bias(const struct evt_measured *measured)
 {
     const struct evt_bias *bias = measured->bias;
     evt_flags flags = measured->op->flags;
 
     if (is_stamped(measured))
-        return flags & EVT_FLAG_GATED ? bias->stamp_gated : bias->stamp_queued;
+        return on_other_stream(bias,
+                               flags & EVT_FLAG_GATED ? bias->stamp_gated : bias->stamp_queued);
     if (flags & EVT_FLAG_GATED && !measured->has_backlog)
         return bias->event_gated;
     return (flags & EVT_FLAG_SHARED_START ? bias->queued_shared : bias->queued_pair) -
@@ -165,7 +175,7 @@ static int64_t idle_latency(const struct evt_measured *measured)
     int64_t slower = op->leave_ns - op->return_ns - bias->event_call;
 
     if (is_stamped(measured))
-        return bias->stamp_idle;
+        return on_other_stream(bias, bias->stamp_idle);
     return (op->flags & EVT_FLAG_SHARED_START ? bias->idle_shared : bias->idle_pair) -
            MIN(MAX(slower, 0), bias->event_call) / RETURNS_IN_AN_EVENT_CALL;
 }

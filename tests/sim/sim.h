@@ -172,6 +172,7 @@ struct CUctx_st {
     unsigned channel_turn;
     int64_t fault_ns; /* 0: none */
     CUstream legacy;
+    CUstream first_stamped;
     struct sim_item *orphan; /* the last work of its destroyed streams */
     struct sim_item *fence;  /* all later work waits for it */
     /* Of a green context, which has nothing else of its own. */

@@ -4,6 +4,7 @@ enum {
     MOST_STREAMS = 256,
     MOST_OWN_STREAMS = 8,
     DEPENDENT_GAP_NS = 400,
+    LATER_STAMP_NS = 200,
     /* A thread that has waited longer for its copy takes longer to wake. */
     WAIT_PER_NS_OF_WAKING = 40,
     LONGEST_WAKING_NS = 5000,
@@ -210,6 +211,14 @@ static bool is_full(CUstream stream)
     return stream->queued - stream->retired == SIM_QUEUE_DEPTH;
 }
 
+/* As on an H200, stamps are quickest on the first stream that has any. */
+static int64_t stamp_delay(CUstream stream)
+{
+    if (!stream->context->first_stamped)
+        stream->context->first_stamped = stream;
+    return stream == stream->context->first_stamped ? 0 : LATER_STAMP_NS;
+}
+
 static void admit_command(CUstream stream, struct sim_item *item)
 {
     bool is_launch = item->kind || item->exec;
@@ -219,6 +228,8 @@ static void admit_command(CUstream stream, struct sim_item *item)
     item->follows = stream->last_command ? stream->last_command->command : SIM_NO_COMMAND;
     if (item->is_dependent && item->follows == SIM_KERNEL)
         item->gap = DEPENDENT_GAP_NS;
+    if (item->is_dependent && item->is_overhead)
+        item->gap += stamp_delay(stream);
     sim_channel_enter(stream, item);
 }
 

@@ -490,6 +490,23 @@ TEST(model, one_spell_of_wrong_idle_readings_does_not_shift_the_later_ones)
     }
 }
 
+TEST(model, stamps_cost_more_than_in_calibration_but_not_than_the_defaults)
+{
+    for (int64_t is_measured = 0; is_measured < 2; is_measured++) {
+        struct evt_bias stamps = {.measured = is_measured, .stamp_queued = 1500};
+        struct evt_op op = {.kind = EVT_KIND_KERNEL,
+                            .flags = EVT_FLAG_TIMED | EVT_FLAG_STAMPED,
+                            .start_gpu = EVT_MS,
+                            .stop_gpu = EVT_MS + 10000};
+        struct evt_measured measured = {
+            .op = &op, .bias = &stamps, .start_ns = op.start_gpu, .stop_ns = op.stop_gpu};
+        struct evt_corrector *corrector = evt_corrector_new();
+
+        CU_ASSERT_EQUAL(evt_correct(corrector, &measured), is_measured ? 8300 : 8500);
+        evt_corrector_free(corrector);
+    }
+}
+
 TEST(model, the_bias_of_a_node_follows_the_gap_between_stamps_in_its_replay)
 {
     static const struct evt_bias in_graphs = {
