@@ -25,6 +25,7 @@ enum {
     LONGEST_NODE_GAP_NS = 3000,
     MARK_SCATTER_NS = 1200, /* two readings of the same duration are no further apart */
     MOST_QUEUED_SINCE_IDLE = 4,
+    MOST_LATE_RETURNS = 32, /* in a row; after that, the kernel and the host have both changed */
 };
 
 /* Error bars: each holds the reference for about 95% of the kernels that it applies to. */
@@ -259,7 +260,7 @@ static bool returned_late(const struct evt_op *op, const struct evt_peers *peers
 {
     const struct evt_recent *best = evt_best_peers(peers);
 
-    if (!best || best == &peers->late)
+    if (!best || best == &peers->late || peers->late_returns >= MOST_LATE_RETURNS)
         return false;
 
     int64_t missing = evt_recent_least(best) - duration;
@@ -267,15 +268,25 @@ static bool returned_late(const struct evt_op *op, const struct evt_peers *peers
     return missing > MARK_SCATTER_NS && call_time(op) - evt_recent_median(&peers->calls) >= missing;
 }
 
+static void note_usual_call(struct evt_peers *peers, const struct evt_op *op)
+{
+    if (peers->late_returns >= MOST_LATE_RETURNS)
+        peers->calls.count = 0;
+    peers->late_returns = 0;
+    evt_recent_add(&peers->calls, call_time(op));
+}
+
 /* The launch may have had other arguments after all, so the bar spans both its reading and its
  * peers'. Their duration replaces the reading only where the stop mark did not see the end. */
-static int64_t correct_late_return(struct evt_measured *measured, const struct evt_recent *peers,
+static int64_t correct_late_return(struct evt_measured *measured, struct evt_peers *peers,
                                    int64_t duration, int64_t most)
 {
-    int64_t usual = MIN(evt_recent_median(peers), most);
+    const struct evt_recent *best = evt_best_peers(peers);
+    int64_t usual = MIN(evt_recent_median(best), most);
 
+    peers->late_returns++;
     measured->op->flags |= EVT_FLAG_ESTIMATED;
-    measured->error_ns += MAX(usual - MAX(duration, SHORTEST_NS), evt_recent_spread(peers));
+    measured->error_ns += MAX(usual - MAX(duration, SHORTEST_NS), evt_recent_spread(best));
     return stop_was_prompt(measured) ? usual : duration;
 }
 
@@ -341,9 +352,9 @@ static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measur
     if (was_idle && is_stamped(measured))
         measured->error_ns += IDLE_STAMP_ERROR_NS;
     if (!stalled && was_idle && returned_late(op, peers, duration))
-        return correct_late_return(measured, evt_best_peers(peers), duration, if_queued);
+        return correct_late_return(measured, peers, duration, if_queued);
     if (!stalled)
-        evt_recent_add(&peers->calls, call_time(op));
+        note_usual_call(peers, op);
     if (!stalled && prompt && stop_came_late(measured))
         return correct_late_stop(measured, peers, duration);
     if (!stalled && was_idle) {

@@ -37,6 +37,7 @@ struct evt_peers {
     struct evt_recent idle;   /* started on an idle stream, and outlasted their stop mark's call */
     struct evt_recent late;   /* ended before their stop mark arrived */
     struct evt_recent calls;  /* not durations: how long the calls of all those took */
+    unsigned late_returns;    /* of calls, in a row */
     unsigned queued_in_a_row; /* since the latest idle one */
     bool has_unchecked_idle;  /* no gated launch has been compared with the latest idle one */
 };

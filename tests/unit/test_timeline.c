@@ -329,6 +329,19 @@ TEST(model, a_call_that_returns_late_leaves_the_true_duration_within_the_bar)
     }
 }
 
+TEST(model, a_lasting_change_to_slower_calls_and_a_shorter_kernel_is_believed_in_the_end)
+{
+    struct evt_corrector *corrector = evt_corrector_new();
+    int estimated = 0;
+
+    for (int i = 0; i < EVT_RECENT; i++)
+        correct_held(corrector, 12000, 0);
+    for (int i = 0; i < 200; i++)
+        estimated += correct_held(corrector, 12000, 5000).is_estimated;
+    CU_ASSERT_EQUAL(estimated, 32);
+    evt_corrector_free(corrector);
+}
+
 TEST(model, a_shorter_kernel_from_a_call_of_the_usual_length_is_believed)
 {
     struct evt_corrector *corrector = evt_corrector_new();
