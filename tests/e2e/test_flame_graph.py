@@ -99,6 +99,16 @@ class FlameGraph(PageCase):
         self.assertEqual([state["boxes"] for state in seen], [WHOLE, WHOLE, ZOOMED, WHOLE])
         self.assertIn(COPY, seen[0]["detail"])
 
+    def test_the_arrow_keys_need_no_focus_events(self):
+        """A window gets none until it is active, which a headless one is not always in time."""
+        (seen,) = self.states(
+            model(),
+            """addEventListener('focusin', event => event.stopPropagation(), true);
+            boxes[0].focus(); press('ArrowDown', 'ArrowRight', 'ArrowDown'); look()""",
+        )
+        self.assertEqual(seen["focus"], COPY)
+        self.assertIn(COPY, seen["detail"])
+
     def test_libraries_can_be_hidden(self):
         hidden, shown = self.states(model(), "click('hide libraries'); look();" * 2)
         self.assertEqual(
