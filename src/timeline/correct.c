@@ -7,10 +7,7 @@ enum {
     WAIT_PER_WAKING_DELAY = 40,   /* fitted to blocking copies of 1 to 32 MiB, on an H100 */
     /* A stamp with nothing to wait for reads this much less than the stamps' idle latency. */
     PROMPT_STAMP_NS = 700,
-    /* Stamps cost least on the first stream that has any, which is the calibration's. On others
-     * they cost up to 0.5 us more on an H200, and a trace does not show how much. */
-    OTHER_STREAM_STAMP_NS = 200,
-    /* A gap that is longer by less is within its usual scatter, */
+    /* A gap that is longer by less shows no load, */
     EVENT_LOAD_THRESHOLD_NS = 900,
     STAMP_LOAD_THRESHOLD_NS = 400,
     LONGEST_LOAD_NS = 20000, /* and one that is longer by more was a wait for something else */
@@ -126,20 +123,13 @@ static bool was_queued(const struct evt_measured *measured)
     return measured->start_ns > measured->op->return_ns;
 }
 
-/* The defaults are already those of a usual stream. */
-static int64_t on_other_stream(const struct evt_bias *bias, int64_t calibrated)
-{
-    return calibrated + (bias->measured ? OTHER_STREAM_STAMP_NS : 0);
-}
-
 static int64_t quiet_bias(const struct evt_measured *measured)
 {
     const struct evt_bias *bias = measured->bias;
     evt_flags flags = measured->op->flags;
 
     if (is_stamped(measured))
-        return on_other_stream(bias,
-                               flags & EVT_FLAG_GATED ? bias->stamp_gated : bias->stamp_queued);
+        return flags & EVT_FLAG_GATED ? bias->stamp_gated : bias->stamp_queued;
     if (flags & EVT_FLAG_GATED && !measured->has_backlog)
         return bias->event_gated;
     return (flags & EVT_FLAG_SHARED_START ? bias->queued_shared : bias->queued_pair) -
@@ -147,20 +137,24 @@ static int64_t quiet_bias(const struct evt_measured *measured)
 }
 
 /* Other streams and copies lengthen the time between two marks in a row, and lengthen the bias by
- * about as much. */
+ * about as much. Stamps also differ a little from one stream to the next, in both. */
 static int64_t load_bias(struct evt_measured *measured)
 {
     const struct evt_bias *bias = measured->bias;
+    bool stamped = is_stamped(measured);
 
     if (!measured->gaps.count)
         return 0;
 
-    int64_t longer = evt_recent_median(&measured->gaps) -
-                     (is_stamped(measured) ? bias->stamp_gap : bias->event_gap);
+    int64_t longer =
+        evt_recent_median(&measured->gaps) - (stamped ? bias->stamp_gap : bias->event_gap);
+    int64_t threshold = stamped ? STAMP_LOAD_THRESHOLD_NS : EVENT_LOAD_THRESHOLD_NS;
 
-    if (longer < (is_stamped(measured) ? STAMP_LOAD_THRESHOLD_NS : EVENT_LOAD_THRESHOLD_NS) ||
-        longer > LONGEST_LOAD_NS)
+    if (longer > LONGEST_LOAD_NS)
         return 0;
+    /* On a stream that has the GPU to itself, long gaps do not go with a long bias. */
+    if (longer < threshold || !measured->has_company)
+        return stamped ? CLAMP(longer, -threshold, threshold) : 0;
     measured->op->flags |= EVT_FLAG_UNDER_LOAD;
     measured->error_ns += longer / 2 + MIN(evt_recent_spread(&measured->gaps), longer);
     return longer;
@@ -176,7 +170,7 @@ static int64_t idle_latency(const struct evt_measured *measured)
     int64_t slower = op->leave_ns - op->return_ns - bias->event_call;
 
     if (is_stamped(measured))
-        return on_other_stream(bias, bias->stamp_idle);
+        return bias->stamp_idle;
     return (op->flags & EVT_FLAG_SHARED_START ? bias->idle_shared : bias->idle_pair) -
            MIN(MAX(slower, 0), bias->event_call) / RETURNS_IN_AN_EVENT_CALL;
 }

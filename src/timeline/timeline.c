@@ -192,11 +192,11 @@ static bool shows_load(const struct evt_mark_gap *gap, const struct evt_measured
                                              gap->sent_ns + measured->bias->round_trip;
 }
 
-/* On a stream that has the GPU to itself, gaps vary and the bias does not. */
+/* Between events on a stream that has the GPU to itself, gaps vary and the bias does not. */
 static void list_gaps(const struct evt_timeline *timeline, const struct context *context,
                       struct evt_measured *measured)
 {
-    if (!measured->has_company && !(measured->op->flags & EVT_FLAG_NODE))
+    if (!measured->has_company && !(measured->op->flags & (EVT_FLAG_NODE | EVT_FLAG_STAMPED)))
         return;
     for (size_t i = 0; context->clock && i < timeline->around.gap_count; i++) {
         const struct evt_mark_gap *gap = &timeline->around.gaps[i];

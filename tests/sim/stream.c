@@ -211,7 +211,8 @@ static bool is_full(CUstream stream)
     return stream->queued - stream->retired == SIM_QUEUE_DEPTH;
 }
 
-/* As on an H200, stamps are quickest on the first stream that has any. */
+/* On a GPU, what a stamp costs depends on its stream. Here it is least on the first that has any.
+ */
 static int64_t stamp_delay(CUstream stream)
 {
     if (!stream->context->first_stamped)
@@ -228,7 +229,7 @@ static void admit_command(CUstream stream, struct sim_item *item)
     item->follows = stream->last_command ? stream->last_command->command : SIM_NO_COMMAND;
     if (item->is_dependent && item->follows == SIM_KERNEL)
         item->gap = DEPENDENT_GAP_NS;
-    if (item->is_dependent && item->is_overhead)
+    if (item->is_overhead && item->command == SIM_KERNEL)
         item->gap += stamp_delay(stream);
     sim_channel_enter(stream, item);
 }

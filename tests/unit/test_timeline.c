@@ -503,19 +503,31 @@ TEST(model, one_spell_of_wrong_idle_readings_does_not_shift_the_later_ones)
     }
 }
 
-TEST(model, stamps_cost_more_than_in_calibration_but_not_than_the_defaults)
+TEST(model, the_bias_of_stamps_follows_their_gaps_and_only_company_makes_that_load)
 {
-    for (int64_t is_measured = 0; is_measured < 2; is_measured++) {
-        struct evt_bias stamps = {.measured = is_measured, .stamp_queued = 1500};
+    static const struct evt_bias stamps = {.measured = 1, .stamp_queued = 1500, .stamp_gap = 1400};
+    static const struct {
+        int64_t gap;
+        bool has_company;
+        int64_t duration;
+    } cases[] = {{1400, false, 8500}, {1650, false, 8250}, {1650, true, 8250},
+                 {1200, true, 8700},  {3400, false, 8100}, {3400, true, 6500}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct evt_op op = {.kind = EVT_KIND_KERNEL,
                             .flags = EVT_FLAG_TIMED | EVT_FLAG_STAMPED,
                             .start_gpu = EVT_MS,
                             .stop_gpu = EVT_MS + 10000};
-        struct evt_measured measured = {
-            .op = &op, .bias = &stamps, .start_ns = op.start_gpu, .stop_ns = op.stop_gpu};
+        struct evt_measured measured = {.op = &op,
+                                        .bias = &stamps,
+                                        .start_ns = op.start_gpu,
+                                        .stop_ns = op.stop_gpu,
+                                        .has_company = cases[i].has_company};
         struct evt_corrector *corrector = evt_corrector_new();
 
-        CU_ASSERT_EQUAL(evt_correct(corrector, &measured), is_measured ? 8300 : 8500);
+        evt_recent_add(&measured.gaps, cases[i].gap);
+        CU_ASSERT_EQUAL(evt_correct(corrector, &measured), cases[i].duration);
+        CU_ASSERT_EQUAL(!!(op.flags & EVT_FLAG_UNDER_LOAD), cases[i].duration == 6500);
         evt_corrector_free(corrector);
     }
 }
