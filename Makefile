@@ -75,6 +75,8 @@ clean:
 # command are each optimized as a whole. The objects also hold machine code, which all else links.
 LTO ?= $(shell $(CC) -flto -ffat-lto-objects -Werror -E -x c /dev/null >/dev/null 2>&1 && echo -flto)
 LTO := $(LTO)
+# In parts, side by side, since these two links are the longest steps of a build.
+LINK_LTO := $(if $(LTO),$(LTO) -flto=$(shell nproc))
 NO_PLT := -fno-plt
 $(IN_PROCESS) $(READING): COMPILE += $(if $(LTO),$(LTO) -ffat-lto-objects)
 $(IN_PROCESS) $(PRELOAD): COMPILE += $(NO_PLT)
@@ -89,11 +91,11 @@ $(INTERNAL): $(IN_PROCESS) $(READING)
 
 $(BUILD)/bin/evtrace: $(COMMAND) $(INTERNAL)
 	$(call say,LD)
-	$(Q)$(LINK) $(if $(LTO),$(LTO) -flto-partition=one) -o $@ $^ $(COMMAND_LIBS) $(LIBS)
+	$(Q)$(LINK) $(LINK_LTO) -o $@ $^ $(COMMAND_LIBS) $(LIBS)
 
 $(BUILD)/lib/libevtrace.so.1: $(IN_PROCESS) src/evtrace.map
 	$(call say,LD)
-	$(Q)$(LINK_SHARED) $(if $(LTO),$(LTO) -flto-partition=one) -Wl,--exclude-libs,ALL -Wl,--version-script,src/evtrace.map -o $@ \
+	$(Q)$(LINK_SHARED) $(LINK_LTO) -Wl,--exclude-libs,ALL -Wl,--version-script,src/evtrace.map -o $@ \
 		$(IN_PROCESS) $(LIBS)
 
 $(BUILD)/lib/libevtrace.so: $(BUILD)/lib/libevtrace.so.1
