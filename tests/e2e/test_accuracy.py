@@ -7,6 +7,11 @@ from harness import SCENARIO, Case, everywhere, is_sanitized, read_rows, run
 from marks import timed
 
 
+def stalled_in_call(row):
+    is_flagged = row["flags"] & {"estimated", "upper_bound"}
+    return is_flagged and row["call_end_ns"] - row["call_start_ns"] > 15000
+
+
 @everywhere
 @timed
 class Accuracy(Case):
@@ -63,6 +68,6 @@ class Accuracy(Case):
         pairs = compare.pair_up(read_rows(trace.folder), compare.read_reference(path))
         if not self.on_gpu:  # the simulator shares its cores, and its calls stall for long
             count = len(pairs)
-            pairs = [p for p in pairs if not p[0]["flags"] & {"estimated", "upper_bound"}]
+            pairs = [pair for pair in pairs if not stalled_in_call(pair[0])]
             self.assertGreater(len(pairs), 0.95 * count)
         self.assertLessEqual(compare.percentile(compare.start_errors(pairs), 0.99), 10000)
