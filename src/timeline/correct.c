@@ -339,40 +339,37 @@ static int64_t correct_launch(struct evt_corrector *corrector, struct evt_measur
     bool late_end =
         prompt && op->leave_ns - op->return_ns > slow(bias) * (1 + is_stamped(measured));
     bool late_start = was_idle && call_stalled(measured);
-    bool stalled = late_end || late_start;
     struct evt_peers *peers = evt_peers_of(corrector->peers, op);
 
     measured->error_ns += LAUNCH_ERROR_NS;
     if (was_idle && is_stamped(measured))
         measured->error_ns += IDLE_STAMP_ERROR_NS;
-    if (!stalled && was_idle && returned_late(op, peers, duration))
+    if (late_end || late_start) {
+        const struct evt_recent *best = evt_best_peers(peers);
+
+        if (late_end && !best)
+            return upper_bound(op, duration);
+        op->flags |= EVT_FLAG_ESTIMATED;
+        measured->error_ns += STALL_ERROR_NS;
+        if (prompt && best)
+            return hold_to_peers(measured, best, duration, late_start ? if_queued : duration);
+        measured->error_ns += MIN(if_queued - if_idle, slow(bias));
+        return duration;
+    }
+    if (was_idle && returned_late(op, peers, duration))
         return correct_late_return(measured, peers, duration, if_queued);
-    if (!stalled)
-        note_usual_call(peers, op);
-    if (!stalled && prompt && stop_came_late(measured))
+    note_usual_call(peers, op);
+    if (prompt && stop_came_late(measured))
         return correct_late_stop(measured, peers, duration);
-    if (!stalled && was_idle) {
+    if (was_idle) {
         peers->queued_in_a_row = 0;
         peers->has_unchecked_idle = true;
         return join_peers(measured, &peers->idle, duration + offset) - offset;
     }
-    if (!stalled) {
-        peers->queued_in_a_row++;
-        if (op->flags & EVT_FLAG_GATED)
-            calibrate_in_place(offsets, peers, duration);
-        return join_peers(measured, &peers->queued, duration);
-    }
-
-    const struct evt_recent *best = evt_best_peers(peers);
-
-    if (late_end && !best)
-        return upper_bound(op, duration);
-    op->flags |= EVT_FLAG_ESTIMATED;
-    measured->error_ns += STALL_ERROR_NS;
-    if (prompt && best)
-        return hold_to_peers(measured, best, duration, late_start ? if_queued : duration);
-    measured->error_ns += MIN(if_queued - if_idle, slow(bias));
-    return duration;
+    peers->queued_in_a_row++;
+    if (op->flags & EVT_FLAG_GATED)
+        calibrate_in_place(offsets, peers, duration);
+    return join_peers(measured, &peers->queued, duration);
 }
 
 /* An event on a copy engine costs about half of what it does around a kernel, and the engine starts
