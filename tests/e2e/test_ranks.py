@@ -315,7 +315,14 @@ class Mpirun(JobCase):
         if not shutil.which("mpirun") or "Open MPI" not in run("mpirun", "--version").stdout:
             self.skipTest("needs Open MPI")
         words = ("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2)
-        self.check_both_sides(lambda: words, "OMPI_COMM_WORLD_RANK")
+
+        def launcher():
+            """Two that start at once can clash over making Open MPI's folder in TMPDIR."""
+            own = self.new_path()
+            own.mkdir()
+            return "env", f"TMPDIR={own}", *words
+
+        self.check_both_sides(launcher, "OMPI_COMM_WORLD_RANK")
 
 
 @variants("sim", "gpu", hooks=["auto"])
