@@ -4,9 +4,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "analysis/tally.h"
 #include "driver/nvml.h"
 #include "driver/stub.h"
+#include "model/model.h"
 #include "support/command.h"
 
 enum {

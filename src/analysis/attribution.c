@@ -173,7 +173,7 @@ static void add_work(struct evt_share *share, const struct evt_item *item, struc
     else if (item->trace->process.is_monitored && !has_own_times)
         evt_stats_add_call(&share->launches, item);
     else
-        share->launch_ns += (double)(item->op.return_ns - item->op.call_ns);
+        share->launch_ns += (double)evt_call_time(&item->op);
     if (evt_kind_is_host(item->op.kind))
         return;
     share->kernels += item->op.kind == EVT_KIND_KERNEL;

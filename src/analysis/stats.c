@@ -70,7 +70,7 @@ void evt_stats_add_call(struct evt_stats *stats, const struct evt_item *item)
 
     if (op->stratum && item->trace->process.is_monitored)
         as_timed.stratum = op->flags & EVT_FLAG_FIRST ? 0 : op->call * 2 + 1;
-    evt_stats_add(stats, &as_timed, MAX(op->return_ns - op->call_ns, 0));
+    evt_stats_add(stats, &as_timed, MAX(evt_call_time(op), 0));
 }
 
 void evt_stats_add_value(struct evt_stats *stats, int64_t value)

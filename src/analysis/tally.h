@@ -4,10 +4,6 @@
 
 #include "timeline/timeline.h"
 
-enum {
-    EVT_FIRST_MAJOR_WITH_STAMPS = 9 /* of the compute capability */
-};
-
 /* Starts out zeroed. */
 struct evt_tally {
     int64_t kinds[EVT_KIND_COUNT];

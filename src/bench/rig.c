@@ -2,6 +2,7 @@
 
 #include "marks/common_ptx.h"
 #include "marks/own_kernels.h"
+#include "model/model.h"
 #include "objects/thread_role.h"
 #include "util/clock.h"
 #include "util/thread.h"
@@ -147,7 +148,7 @@ static CUresult load(struct evt_rig *rig)
 {
     bool has_dependent_launch =
         evt_cuda.launch_configured &&
-        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= EVT_FIRST_WITH_DEPENDENT_LAUNCH;
+        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= EVT_FIRST_MAJOR_WITH_STAMPS;
     CUresult result = CUDA_SUCCESS;
     void *pinned = NULL;
 

@@ -156,7 +156,7 @@ static void paint_call(struct scene *scene, const struct evt_item *item)
         .category = is_driver ? "cuda_driver" : "cuda_runtime",
         .name = evt_runtime_call_name(item),
         .start_ns = op->call_ns,
-        .duration_ns = op->return_ns - op->call_ns,
+        .duration_ns = evt_call_time(op),
         .is_launch = evt_op_has_duration(op) || op->flags & EVT_FLAG_OPENED,
         .arguments = evt_arguments_of_call(scene->arguments, item),
     };

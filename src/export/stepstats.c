@@ -94,7 +94,7 @@ static void add_launch(struct stepstats *stats, const struct evt_item *item)
     evt_pb_text(stats->node, NODE_NAME, stats->owner->str);
     evt_pb_text(stats->node, NODE_LABEL, stats->text->str);
     add_node(stats, nodes_of(stats, item, ""), item->op.tid, item->op.call_ns,
-             item->op.return_ns - item->op.call_ns);
+             evt_call_time(&item->op));
 }
 
 /* Readers split a node's name at its colons. */

@@ -11,7 +11,6 @@
 #include "marks/stamp_pool.h"
 
 enum {
-    EVT_FIRST_WITH_DEPENDENT_LAUNCH = 9, /* the major compute capability */
     EVT_SPIN_THREADS = 16,
     EVT_SPIN_STRIDE = 4352, /* bytes between the results of two threads of the spinning kernel */
     EVT_GATE_WORDS = 256,

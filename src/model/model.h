@@ -45,6 +45,12 @@ struct evt_op {
     uint8_t is_backward; /* only for writing and reading EVT_FLAG_BACKWARD */
 };
 
+/* How long the driver had the call, without evtrace's own work around it. */
+static inline int64_t evt_call_time(const struct evt_op *op)
+{
+    return op->return_ns - op->call_ns;
+}
+
 /* Descriptions hold only int64_t and string members and begin with their id, so that one schema
  * can write and read them all. */
 
@@ -66,6 +72,11 @@ struct evt_process_info {
     const char *hook_reason;
     const char *options;
     const char *version;
+};
+
+enum {
+    /* The major compute capability that brought dependent launches, which stamps are. */
+    EVT_FIRST_MAJOR_WITH_STAMPS = 9
 };
 
 struct evt_device_info {

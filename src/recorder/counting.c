@@ -316,7 +316,7 @@ EVT_OUT_OF_LINE void evt_counting_before_submit(struct evt_thread *thread,
     if (slot->begins_run)
         begin_run(thread, call);
     if (op->flags & EVT_FLAG_SAMPLED)
-        evt_budget_note_cost(op->leave_ns - op->enter_ns - (op->return_ns - op->call_ns));
+        evt_budget_note_cost(op->leave_ns - op->enter_ns - evt_call_time(op));
 }
 
 EVT_OUT_OF_LINE void evt_counting_note_sync(struct evt_thread *thread)

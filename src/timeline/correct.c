@@ -108,14 +108,9 @@ static int64_t slow(const struct evt_bias *bias)
     return MAX(bias->round_trip, 5000);
 }
 
-static int64_t call_time(const struct evt_op *op)
-{
-    return op->return_ns - op->call_ns;
-}
-
 static bool call_stalled(const struct evt_measured *measured)
 {
-    return call_time(measured->op) > 3 * slow(measured->bias);
+    return evt_call_time(measured->op) > 3 * slow(measured->bias);
 }
 
 static bool was_queued(const struct evt_measured *measured)
@@ -259,7 +254,8 @@ static bool returned_late(const struct evt_op *op, const struct evt_peers *peers
 
     int64_t missing = evt_recent_least(best) - duration;
 
-    return missing > MARK_SCATTER_NS && call_time(op) - evt_recent_median(&peers->calls) >= missing;
+    return missing > MARK_SCATTER_NS &&
+           evt_call_time(op) - evt_recent_median(&peers->calls) >= missing;
 }
 
 static void note_usual_call(struct evt_peers *peers, const struct evt_op *op)
@@ -267,7 +263,7 @@ static void note_usual_call(struct evt_peers *peers, const struct evt_op *op)
     if (peers->late_returns >= MOST_LATE_RETURNS)
         peers->calls.count = 0;
     peers->late_returns = 0;
-    evt_recent_add(&peers->calls, call_time(op));
+    evt_recent_add(&peers->calls, evt_call_time(op));
 }
 
 /* The launch may have had other arguments after all, so the bar spans both its reading and its
@@ -384,7 +380,7 @@ static int64_t correct_bus_copy(struct evt_measured *measured, bool call_waits)
     measured->error_ns += COPY_ERROR_NS * (1 + call_waits);
     if (call_waits) {
         /* The longer a thread has waited, the later it notices that the copy has ended. */
-        int64_t waking = MIN(call_time(op) / WAIT_PER_WAKING_DELAY, bias->round_trip);
+        int64_t waking = MIN(evt_call_time(op) / WAIT_PER_WAKING_DELAY, bias->round_trip);
         int64_t after_end = bias->round_trip + waking + op->leave_ns - op->return_ns;
 
         measured->stop_ns -= after_end;

@@ -285,7 +285,7 @@ static void resolve_span(const struct evt_timeline *timeline, struct evt_item *i
         item->name = evt_kind_name(kind);
     item->device = item->op.device;
     item->start_ns = item->op.call_ns;
-    item->raw_duration_ns = item->duration_ns = item->op.return_ns - item->op.call_ns;
+    item->raw_duration_ns = item->duration_ns = evt_call_time(&item->op);
 }
 
 static bool read_item(struct evt_timeline *timeline, struct evt_item *item)

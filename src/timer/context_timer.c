@@ -99,7 +99,7 @@ static void load_kernels(struct evt_context *context)
     if (!timer->kernels && (evt_cuda.context_id || timer->options.history != EVT_HISTORY_UNKNOWN ||
                             loads_without_ids++ < MOST_LOADS_WITHOUT_IDS))
         kernels = evt_own_kernels_load(context->handle,
-                                       context->device.major >= EVT_FIRST_WITH_DEPENDENT_LAUNCH,
+                                       context->device.major >= EVT_FIRST_MAJOR_WITH_STAMPS,
                                        &timer->load_error);
     if (kernels)
         adopt_kernels(context, kernels);
@@ -142,8 +142,8 @@ static bool start(struct evt_context *context)
 {
     struct evt_context_timer *timer = &context->timer;
     const struct evt_timer_options *options = &timer->options;
-    bool has_stamps = context->device.major >= EVT_FIRST_WITH_DEPENDENT_LAUNCH &&
-                      options->choice != EVT_TIMER_EVENTS;
+    bool has_stamps =
+        context->device.major >= EVT_FIRST_MAJOR_WITH_STAMPS && options->choice != EVT_TIMER_EVENTS;
     struct evt_own_kernels *kept = evt_own_kernels_find(context->handle);
 
     if (options->choice == EVT_TIMER_STAMPS && !has_stamps)

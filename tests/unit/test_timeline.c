@@ -220,21 +220,38 @@ TEST(timeline, the_order_holds_when_the_clock_and_the_calibration_are_wrong)
     }
 }
 
-/* A kernel on an idle stream, whose stop event the host records `delay` after the call. */
-static int64_t correct_idle(struct evt_corrector *corrector, int64_t duration, int64_t delay,
-                            evt_flags *flags)
+struct reading {
+    int64_t duration;
+    int64_t error;
+    evt_flags flags;
+};
+
+/* A kernel on an idle stream. Its call returns `held` late after it has sent the work, and the host
+ * records the stop event `delay` after that. */
+static struct reading read_idle(struct evt_corrector *corrector, int64_t duration, int64_t held,
+                                int64_t delay)
 {
     struct evt_op op = {.kind = EVT_KIND_KERNEL,
                         .flags = EVT_FLAG_TIMED,
-                        .return_ns = 4000,
-                        .leave_ns = 4000 + delay};
+                        .return_ns = 4000 + held,
+                        .leave_ns = 4000 + held + delay};
 
-    op.stop_gpu = MAX(op.return_ns + bias.idle_pair + duration, op.leave_ns);
-    duration = evt_correct(
-        corrector, &(struct evt_measured){
-                       .op = &op, .bias = &bias, .stop_ns = op.stop_gpu, .after_kernel = true});
-    *flags = op.flags & (EVT_FLAG_ESTIMATED | EVT_FLAG_UPPER_BOUND | EVT_FLAG_LATE_STOP);
-    return duration;
+    op.stop_gpu = MAX(4000 + bias.idle_pair + duration, op.leave_ns);
+
+    struct evt_measured measured = {
+        .op = &op, .bias = &bias, .stop_ns = op.stop_gpu, .after_kernel = true};
+
+    duration = evt_correct(corrector, &measured);
+    return (struct reading){duration, measured.error_ns, op.flags};
+}
+
+static int64_t correct_idle(struct evt_corrector *corrector, int64_t duration, int64_t delay,
+                            evt_flags *flags)
+{
+    struct reading reading = read_idle(corrector, duration, 0, delay);
+
+    *flags = reading.flags & (EVT_FLAG_ESTIMATED | EVT_FLAG_UPPER_BOUND | EVT_FLAG_LATE_STOP);
+    return reading.duration;
 }
 
 TEST(model, a_stall_before_the_stop_event_is_flagged_unless_the_kernel_outlasts_it)
@@ -288,43 +305,21 @@ TEST(model, a_late_stop_is_not_held_to_queued_peers_that_the_shape_has_outgrown)
     evt_corrector_free(corrector);
 }
 
-struct reading {
-    int64_t duration;
-    int64_t error;
-    bool is_estimated;
-};
-
-/* A kernel on an idle stream, whose call returns `held` late after it has sent the work. */
-static struct reading correct_held(struct evt_corrector *corrector, int64_t duration, int64_t held)
-{
-    struct evt_op op = {.kind = EVT_KIND_KERNEL,
-                        .flags = EVT_FLAG_TIMED,
-                        .return_ns = 4000 + held,
-                        .leave_ns = 5000 + held};
-
-    op.stop_gpu = MAX(4000 + bias.idle_pair + duration, op.leave_ns);
-
-    struct evt_measured measured = {
-        .op = &op, .bias = &bias, .stop_ns = op.stop_gpu, .after_kernel = true};
-
-    duration = evt_correct(corrector, &measured);
-    return (struct reading){duration, measured.error_ns, op.flags & EVT_FLAG_ESTIMATED};
-}
-
 TEST(model, a_call_that_returns_late_leaves_the_true_duration_within_the_bar)
 {
     for (int64_t duration = 3000; duration < 30000; duration *= 3) {
         struct evt_corrector *corrector = evt_corrector_new();
 
         for (int i = 0; i < EVT_RECENT; i++)
-            correct_held(corrector, duration, 0);
+            read_idle(corrector, duration, 0, 1000);
         /* One such call after the other, so that they must not become the peers. */
         for (int64_t held = 1500; held < 10000; held += 500) {
-            struct reading reading = correct_held(corrector, duration, held);
+            struct reading reading = read_idle(corrector, duration, held, 1000);
 
-            CU_ASSERT(reading.is_estimated && ABS(reading.duration - duration) <= reading.error);
+            CU_ASSERT(reading.flags & EVT_FLAG_ESTIMATED &&
+                      ABS(reading.duration - duration) <= reading.error);
         }
-        CU_ASSERT_EQUAL(correct_held(corrector, duration, 0).duration, duration);
+        CU_ASSERT_EQUAL(read_idle(corrector, duration, 0, 1000).duration, duration);
         evt_corrector_free(corrector);
     }
 }
@@ -335,9 +330,9 @@ TEST(model, a_lasting_change_to_slower_calls_and_a_shorter_kernel_is_believed_in
     int estimated = 0;
 
     for (int i = 0; i < EVT_RECENT; i++)
-        correct_held(corrector, 12000, 0);
+        read_idle(corrector, 12000, 0, 1000);
     for (int i = 0; i < 200; i++)
-        estimated += correct_held(corrector, 12000, 5000).is_estimated;
+        estimated += !!(read_idle(corrector, 12000, 5000, 1000).flags & EVT_FLAG_ESTIMATED);
     CU_ASSERT_EQUAL(estimated, 32);
     evt_corrector_free(corrector);
 }
@@ -347,11 +342,12 @@ TEST(model, a_shorter_kernel_from_a_call_of_the_usual_length_is_believed)
     struct evt_corrector *corrector = evt_corrector_new();
 
     for (int i = 0; i < EVT_RECENT; i++)
-        correct_held(corrector, 9000, 0);
+        read_idle(corrector, 9000, 0, 1000);
 
-    struct reading reading = correct_held(corrector, 4000, 0);
+    struct reading reading = read_idle(corrector, 4000, 0, 1000);
 
-    CU_ASSERT(reading.duration == 4000 && reading.error < 1000 && !reading.is_estimated);
+    CU_ASSERT(reading.duration == 4000 && reading.error < 1000 &&
+              !(reading.flags & EVT_FLAG_ESTIMATED));
     evt_corrector_free(corrector);
 }
 
