@@ -173,9 +173,19 @@ def turn_errors(pairs):
     return errors
 
 
-def assert_copies(case, pairs):
+def copy_errors(pairs):
     """Copies within a device and of pinned memory. Turn by turn, since the bus's speed drifts."""
-    groups = turn_errors([p for p in pairs if p[0]["bytes"] and "Pageable" not in p[0]["name"]])
+    return turn_errors([p for p in pairs if p[0]["bytes"] and "Pageable" not in p[0]["name"]])
+
+
+def settles_a_pass(turns):
+    """Of nine errors, the second lowest and the second highest enclose the true median with 96%
+    confidence. Whether all between them is within the slack."""
+    errors, theirs = zip(*sorted(turns))
+    return max(-errors[1], errors[-2]) <= copy_slack(statistics.median(theirs))
+
+
+def assert_copies(case, groups):
     case.assertEqual(len(groups), 3 * 4 * 3)
     for key, turns in groups.items():
         error, theirs = map(statistics.median, zip(*turns))

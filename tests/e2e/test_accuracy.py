@@ -40,11 +40,22 @@ class Accuracy(Case):
     def test_spins_with_pairs(self):
         self.check_spins("pairs")
 
-    def test_copies(self):
+    def copy_errors(self, *scenario):
         path, env = self.reference_settings()
-        trace = self.record("copies", env=env, options=("--capture-range", "cudaProfilerApi"))
+        trace = self.record(*scenario, env=env, options=("--capture-range", "cudaProfilerApi"))
         self.assert_whole(trace)
-        compare.assert_copies(self, compare.pair_up(trace.rows, compare.read_reference(path)))
+        return compare.copy_errors(compare.pair_up(trace.rows, compare.read_reference(path)))
+
+    def test_copies(self):
+        groups = self.copy_errors("copies")
+        unsettled = [key for key, turns in groups.items() if not compare.settles_a_pass(turns)]
+        if unsettled:
+            listed = "".join(f"{annotation} {size};" for annotation, size in unsettled)
+            more = self.copy_errors("listed_copies", listed)
+            self.assertCountEqual(more, unsettled)
+            for key in unsettled:
+                groups[key] += more[key]
+        compare.assert_copies(self, groups)
 
     def test_pageable_copies_get_an_upper_bound(self):
         path, env = self.reference_settings()

@@ -39,7 +39,7 @@ class Correction(Case):
 
     def test_copies(self):
         pairs = compare.pair_up(*beside_reference("copies"))
-        compare.assert_copies(self, pairs)
+        compare.assert_copies(self, compare.copy_errors(pairs))
         pageable = [ours for ours, _ in pairs if "Pageable" in ours["name"]]
         self.assertEqual(len(pageable), 2 * 4 * 3 * compare.COPIES_IN_A_TURN)
         self.assertTrue(all("upper_bound" in row["flags"] for row in pageable))

@@ -111,19 +111,42 @@ static void copy_pageable(copier *copy, CUdeviceptr device, CUfunction plug)
     free(pageable);
 }
 
+static void copy_pinned_and_within(copier *copy, CUdeviceptr device, long turns, CUfunction plug)
+{
+    CUdeviceptr other = new_device_memory(32 * MIB), pinned = WORD(new_pinned_memory(32 * MIB));
+
+    copy_every_way(copy, &(struct route){"up", device, pinned, turns}, plug);
+    copy_every_way(copy, &(struct route){"down", pinned, device, turns}, plug);
+    copy_every_way(copy, &(struct route){"across", other, device, turns}, plug);
+}
+
 SCENARIO(copies)
 {
     open_device(0);
 
     CUfunction plug = load_kernel("plug", NULL);
-    CUdeviceptr device = new_device_memory(32 * MIB), other = new_device_memory(32 * MIB);
-    CUdeviceptr pinned = WORD(new_pinned_memory(32 * MIB));
-    long turns = argument_or(9);
+    CUdeviceptr device = new_device_memory(32 * MIB);
 
-    copy_every_way(copy_in_turns, &(struct route){"up", device, pinned, turns}, plug);
-    copy_every_way(copy_in_turns, &(struct route){"down", pinned, device, turns}, plug);
-    copy_every_way(copy_in_turns, &(struct route){"across", other, device, turns}, plug);
+    copy_pinned_and_within(copy_in_turns, device, argument_or(9), plug);
     copy_pageable(copy_in_turns, device, plug);
+}
+
+static void copy_if_listed(const struct route *route, size_t size, const char *mode,
+                           CUfunction plug)
+{
+    char entry[64];
+
+    snprintf(entry, sizeof entry, "%s %s %zu;", route->name, mode, size);
+    if (strstr(argument, entry))
+        copy_in_turns(route, size, mode, plug);
+}
+
+/* Many more turns of the copies that the argument lists, as in "up idle 1048576;". */
+SCENARIO(listed_copies)
+{
+    open_device(0);
+    copy_pinned_and_within(copy_if_listed, new_device_memory(32 * MIB), 36,
+                           load_kernel("plug", NULL));
 }
 
 /* These get only an upper bound, which can be checked with both tracers on the same copy. */
