@@ -131,7 +131,7 @@ def main() -> None:
     when, *names = sys.argv[1:]
     torch.backends.cudnn.benchmark = False  # or two runs pick different kernels
     if when == "late":
-        torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports for seconds
+        models.finish_imports()
         sections.await_turn()
     prepared = prepare(names)
     if when == "early":

@@ -79,9 +79,16 @@ def build(name: str) -> Step:
     return step
 
 
+def finish_imports() -> None:
+    """The first optimizer imports for seconds, which needs no GPU."""
+    torch.optim.SGD([torch.zeros(1)])
+
+
 def main() -> None:
     if not all(argument.startswith("encoder") for argument in sys.argv[1:]):
         import torchvision  # noqa: F401
+
+        finish_imports()
     await_turn()
     for argument in sys.argv[1:]:
         name, steps = argument.split(":")

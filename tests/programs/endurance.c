@@ -13,6 +13,7 @@ enum {
     MOST_DEVICES = 8,
     CLOCK_EVENTS = 2,
     MOST_EVENTS = 1 << 17,
+    BATCH = 10, /* to a wait, since each wait costs a turn on a GPU that other tests share */
 };
 
 static CUfunction kernel;
@@ -71,7 +72,8 @@ static void in_rounds(void (*run)(long count), long count)
     for (int round = 0; round < 3; round++) {
         run(count / 3);
         OK(cuCtxSynchronize());
-        await_rest();
+        if (getenv("EVTRACE_OUTPUT")) /* an untraced run has nothing to free */
+            await_rest();
         say_use();
     }
 }
@@ -102,12 +104,15 @@ SCENARIO(steady_rounds)
 
 static void use_streams_once(long count)
 {
-    for (long i = 0; i < count; i++) {
-        CUstream own = new_stream(CU_STREAM_NON_BLOCKING);
+    CUstream own[BATCH];
 
-        launch(own, 1);
-        OK(cuStreamSynchronize(own));
-        OK(cuStreamDestroy(own));
+    for (long done = 0; done < count; done += BATCH) {
+        for (int i = 0; i < BATCH; i++)
+            launch(own[i] = new_stream(CU_STREAM_NON_BLOCKING), 1);
+        for (int i = 0; i < BATCH; i++) {
+            OK(cuStreamSynchronize(own[i]));
+            OK(cuStreamDestroy(own[i]));
+        }
     }
 }
 
@@ -118,18 +123,22 @@ SCENARIO(stream_rounds)
 
 static void use_graphs_once(long count)
 {
-    for (long i = 0; i < count; i++) {
-        CUgraph graph;
-        CUgraphExec exec;
+    CUgraph graphs[BATCH];
+    CUgraphExec execs[BATCH];
 
-        OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-        launch(stream, 2);
-        OK(cuStreamEndCapture(stream, &graph));
-        OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-        OK(cuGraphLaunch(exec, stream));
+    for (long done = 0; done < count; done += BATCH) {
+        for (int i = 0; i < BATCH; i++) {
+            OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+            launch(stream, 2);
+            OK(cuStreamEndCapture(stream, &graphs[i]));
+            OK(cuGraphInstantiateWithFlags(&execs[i], graphs[i], 0));
+            OK(cuGraphLaunch(execs[i], stream));
+        }
         OK(cuStreamSynchronize(stream));
-        OK(cuGraphExecDestroy(exec));
-        OK(cuGraphDestroy(graph));
+        for (int i = 0; i < BATCH; i++) {
+            OK(cuGraphExecDestroy(execs[i]));
+            OK(cuGraphDestroy(graphs[i]));
+        }
     }
 }
 
