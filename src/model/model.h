@@ -277,7 +277,7 @@ struct evt_anchor {
     int64_t recorded_ns; /* cuEventRecord returned */
     int64_t wait_ns;     /* from then until the event was seen to have fired */
     int64_t delayed; /* from 1.2: whether a probe since the last anchor had to wait, although the
-                      * process had channels to spare */
+                      * process had channels to spare and few downloads */
 };
 
 /* Totals since the recording began. */

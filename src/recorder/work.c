@@ -28,6 +28,7 @@ static bool describe(struct evt_thread *thread, const struct evt_stream *stream,
         evt_kernel_apply_declared_shape(*kernel, op);
     } else if (op->kind != EVT_KIND_GRAPH && op->kind != EVT_KIND_HOSTFUNC) {
         evt_transfer_describe(&thread->args, op);
+        evt_timer_note_transfer(stream->context, op);
         return op->bytes != 0;
     }
     return true;

@@ -21,6 +21,8 @@ enum {
      * from the mark before to that one shows how much the load of the moment slows marks down. */
     SENSING_PERIOD = 16,
     SPARSE_SENSING_PERIOD = 64, /* for stamps on a few streams, which little else disturbs */
+    /* A 25th of the bus's speed. Downloads that average less are seldom met by an anchor. */
+    HEAVY_DOWNLOAD_BYTES_PER_NS = 2,
 };
 
 /* The stream's own batch is under its turn, so a thread without the turn takes a single event. */
@@ -276,4 +278,18 @@ EVT_COLD void evt_timer_cancel(struct evt_stream_call *call)
     open_gate(call);
     evt_timer_collect_marks(call->stream->context, call->slot, &used);
     evt_timer_recycle_marks(call->stream->context, &used);
+}
+
+/* On some hosts the GPU reads no command while a download fills the bus. */
+void evt_timer_note_transfer(struct evt_context *context, const struct evt_op *op)
+{
+    struct evt_context_timer *timer = &context->timer;
+
+    if (!evt_memory_is_device(op->source) || op->destination != EVT_MEMORY_PINNED)
+        return;
+
+    int64_t until = timer->downloads_until_ns;
+    int64_t more = (int64_t)MIN(op->bytes / HEAVY_DOWNLOAD_BYTES_PER_NS, EVT_SECOND);
+
+    timer->downloads_until_ns = MIN(MAX(until, op->enter_ns) + more, op->enter_ns + EVT_SECOND);
 }

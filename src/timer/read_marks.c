@@ -65,16 +65,20 @@ CUresult evt_timer_read(struct evt_context *context, struct evt_mark *mark, int6
 
 CUresult evt_timer_anchor(struct evt_context *context, bool was_crowded, struct evt_anchor *anchor)
 {
+    struct evt_context_timer *timer = &context->timer;
+    int64_t began = evt_now();
     CUresult result = evt_gpu_clock_anchor(&context->clock, anchor);
 
+    timer->probed_beside_download |= began < timer->downloads_until_ns;
     if (result != CUDA_SUCCESS)
         return result;
     anchor->context = context->info.id;
-    if (was_crowded && anchor->delayed)
-        anchor->delayed = evt_gpu_looks_shared(&context->timer);
+    if (anchor->delayed && (was_crowded || timer->probed_beside_download))
+        anchor->delayed = evt_gpu_looks_shared(timer);
     else
-        evt_context_timer_note_delays(
-            &context->timer, (uint16_t)(context->timer.recent_delays << 1 | anchor->delayed));
+        evt_context_timer_note_delays(timer,
+                                      (uint16_t)(timer->recent_delays << 1 | anchor->delayed));
+    timer->probed_beside_download = false;
     return result;
 }
 

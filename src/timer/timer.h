@@ -37,6 +37,9 @@ void evt_timer_release(struct evt_context *context, bool may_wait);
 
 /* Placing marks, on the program's threads: place_marks.c */
 
+/* Before the driver's call, for any copy or memset, whether or not it is timed. */
+void evt_timer_note_transfer(struct evt_context *context, const struct evt_op *op);
+
 /* Before the driver's call: gets the slot's marks and places the first, unless `may_share` lets the
  * previous operation's stop mark stand for it. Flags the operation as timed or as untimed. Returns
  * whether it called the driver, so that the caller's reading of the clock is stale. */
@@ -67,7 +70,8 @@ CUresult evt_timer_query(const struct evt_context *context, const struct evt_mar
 CUresult evt_timer_read(struct evt_context *context, struct evt_mark *mark, int64_t *gpu_ns);
 
 /* Ties the context's clock to the host's. If the process's own work has crowded the channels since
- * the last anchor, a delay shows another process only where there were signs of one before. */
+ * the last anchor, or its downloads the bus, a delay shows another process only where there were
+ * signs of one before. */
 CUresult evt_timer_anchor(struct evt_context *context, bool was_crowded, struct evt_anchor *anchor);
 
 /* Whether an anchor finds a free hardware channel beside so many busy streams. */

@@ -247,6 +247,11 @@ class Loads(ConcurrencyCase):
         self.assertLessEqual(statistics.median(bars), 2000)
         self.assertGreaterEqual(sum(e <= bar for e, bar in zip(errors, bars)), 0.9 * len(pairs))
 
+    def test_its_own_downloads_do_not_pass_for_another_process(self):
+        trace = self.record("downloads", env={"SIM_DOWNLOADS_STARVE": 1})
+        self.assertGreater(len(trace.rows), 10)
+        self.assertFalse(any("shared_gpu" in row["flags"] for row in trace.rows))
+
     def test_launches_are_timed_with_the_memory_full(self):
         trace = self.record("full_memory", env={"SIM_MEMORY_MIB": 64})
         self.assert_timed(trace.rows, 3000)
@@ -270,6 +275,10 @@ class OtherGpus(ConcurrencyCase):
     def test_the_other_process_is_noticed_beside_many_streams_of_ones_own(self):
         env = {"SIM_TIME_SLICE_US": 2000, **connections(1)}
         trace = self.record("one_stream_at_a_time", env=env)
+        self.assertIn("shared_gpu", trace.rows[-1]["flags"])
+
+    def test_the_other_process_is_noticed_beside_light_downloads(self):
+        trace = self.record("downloads", 1024, env={"SIM_TIME_SLICE_US": 2000})
         self.assertIn("shared_gpu", trace.rows[-1]["flags"])
 
     def test_loading_the_stamps_waits_for_no_other_threads_kernel(self):

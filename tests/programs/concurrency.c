@@ -310,6 +310,21 @@ SCENARIO(beside_upload)
     OK(cuCtxSynchronize());
 }
 
+/* For half a second, kernels and blocking downloads of so many KiB. */
+SCENARIO(downloads)
+{
+    set_up(1, 0);
+
+    size_t size = (size_t)argument_or(32768) << 10;
+    void *host = new_pinned_memory(size);
+    CUdeviceptr device = new_device_memory(size);
+
+    for (int64_t end = now_ns() + 500 * MS; now_ns() < end;) {
+        spin(probe, NULL, 100 * US);
+        OK(cuMemcpyDtoH(host, device, size));
+    }
+}
+
 /* Allocations take all of the GPU's memory before the first launch. */
 SCENARIO(full_memory)
 {

@@ -31,13 +31,26 @@ static void add_load(const struct sim_item *copy)
                                                    copy->start, copy->start + copy->duration};
 }
 
-static bool is_beside(const struct sim_item *item, enum sim_command direction)
+static const struct load *load_beside(const struct sim_item *item, enum sim_command direction)
 {
     for (const struct load *load = loads; load_count && load < loads + load_count; load++)
         if (load->direction == direction && load->device == item->device &&
             load->stream != item->stream && load->start <= item->start && item->start < load->end)
-            return true;
-    return false;
+            return load;
+    return NULL;
+}
+
+/* On some hosts, the GPU cannot fetch an idle stream's command until a download has ended. */
+static int64_t wait_for_download(const struct sim_item *event)
+{
+    static long is_starved = -1;
+
+    if (is_starved < 0)
+        is_starved = sim_setting("SIM_DOWNLOADS_STARVE", 0);
+
+    const struct load *load = is_starved ? load_beside(event, SIM_DOWNLOAD) : NULL;
+
+    return load ? load->end - event->start : 0;
 }
 
 int64_t sim_bus_use(const struct sim_item *item)
@@ -47,11 +60,13 @@ int64_t sim_bus_use(const struct sim_item *item)
     if ((item->command == SIM_UPLOAD || item->command == SIM_DOWNLOAD) &&
         item->bytes >= SMALLEST_LOAD)
         add_load(item);
-    if (item->stores_to_host && is_beside(item, SIM_UPLOAD))
+    if (item->stores_to_host && load_beside(item, SIM_UPLOAD))
         return UPLOAD_STORE_DELAY_NS;
     if (item->command != SIM_EVENT)
         return 0;
-    if (is_beside(item, SIM_UPLOAD))
+    if (load_beside(item, SIM_UPLOAD))
         return follows_kernel ? UPLOAD_DELAY_AFTER_KERNEL_NS : UPLOAD_DELAY_NS;
-    return follows_kernel && is_beside(item, SIM_DOWNLOAD) ? DOWNLOAD_DELAY_AFTER_KERNEL_NS : 0;
+    if (!follows_kernel)
+        return wait_for_download(item);
+    return load_beside(item, SIM_DOWNLOAD) ? DOWNLOAD_DELAY_AFTER_KERNEL_NS : 0;
 }
