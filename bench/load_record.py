@@ -29,6 +29,7 @@ TORCH_LOADS = (
     "real kernels beside an upload",
     "training beside a copy stream",
     "training on four streams",
+    "training on three streams",
     "graph of a decoder",
     "graph of the encoder",
 )

@@ -81,8 +81,8 @@ def four_streams() -> Step:
 
 
 def two_towers() -> Step:
-    """A vision and a text transformer with a contrastive loss: a stream each, and one for uploads.
-    It checks the correction, so never tune on it."""
+    """A vision and a text transformer with a contrastive loss: a stream each, and one for
+    uploads."""
     vision = torchvision.models.VisionTransformer(224, 16, 6, 6, 384, 1536, num_classes=256)
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
     towers = [vision.cuda(), torch.nn.TransformerEncoder(layer, 6).cuda()]
@@ -94,3 +94,23 @@ def two_towers() -> Step:
         return cross_entropy(normalize(image) @ normalize(text.mean(1)).T, labels)
 
     return training(towers, find_loss, torch.optim.AdamW)
+
+
+def distillation() -> Step:
+    """MobileNetV3 learns from EfficientNet-B0: a stream each, one for uploads, and one on which the
+    teacher's answers are downloaded. It checks the correction, so never tune on it."""
+    student = on_gpu(torchvision.models.mobilenet_v3_large())
+    teacher = on_gpu(torchvision.models.efficientnet_b0()).eval().requires_grad_(False)
+    sides, batches = [torch.cuda.Stream()], Prefetcher(images_of(64))
+    download, answers = torch.cuda.Stream(), torch.empty(64, 1000, pin_memory=True)
+
+    def find_loss() -> Any:
+        guess, answer = side_by_side([student, teacher], [batches.take()] * 2, sides)
+        wanted = answer.float().softmax(1)
+        download.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(download):
+            answers.copy_(wanted, non_blocking=True)
+        wanted.record_stream(download)
+        return cross_entropy(guess, wanted)
+
+    return training([student], find_loss, torch.optim.RMSprop)

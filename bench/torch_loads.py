@@ -87,7 +87,8 @@ LOADS: dict[str, tuple[Callable[[], Round], int]] = {
     "real kernels beside an upload": (lambda: queued(True), 6),
     "training beside a copy stream": (lambda: repeated(stream_models.copy_stream(), 2), 4),
     "training on four streams": (lambda: repeated(stream_models.four_streams(), 2), 4),
-    "unseen model": (lambda: repeated(stream_models.two_towers(), 2), 4),
+    "training on three streams": (lambda: repeated(stream_models.two_towers(), 2), 4),
+    "unseen model": (lambda: repeated(stream_models.distillation(), 2), 4),
     "graph of a decoder": (lambda: replayed(decoder.decode()), 4),
     "graph of the encoder": (lambda: replayed(models.encoder()), 4),
 }
