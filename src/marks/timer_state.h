@@ -65,11 +65,11 @@ struct evt_context_timer {
 
     /* A bit for each of the latest anchors, set if it had to wait for the GPU. */
     _Atomic uint16_t recent_delays;
+    bool probed_beside_download;     /* since the last anchor; the collector's */
     _Atomic int64_t shared_until_ns; /* another process may be using the GPU until then */
     atomic_bool is_probing;          /* the thread that sets this owns the next */
     CUevent channel_probe;
     _Atomic int64_t downloads_until_ns; /* the program's own may delay anchors until then */
-    bool probed_beside_download;        /* since the last anchor; the collector's */
 
     /* The streams in these are not counted as references; a stream takes itself out. */
     pthread_mutex_t lock;
